@@ -1,0 +1,89 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from structsparse.io import read_table, write_csv
+
+CLEAN = "id,group,age\n007,case,31.5\n010,Zürich,40\n1e3,case,-2.25\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "samples.csv").write_bytes(text.encode(encoding))
+        return read_table(tmp_path / "samples.csv", ["group", "age"])
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+        "Cohort, as of May, by group\n\n" + CLEAN,
+        CLEAN.replace("\n", "\n,,\n\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n"),
+        "," + CLEAN.replace("\n", "\n,"),
+        CLEAN.replace("id,group,age", '"ID","Group","Age"').replace("-", "\N{MINUS SIGN}"),
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    table = read(text)
+    assert table.cells.iloc[:, 0].tolist() == ["007", "010", "1e3"]
+    assert table.column("group").tolist() == ["case", "Zürich", "case"]
+    np.testing.assert_array_equal(table.regressors("age"), [[31.5], [40], [-2.25]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("id,group,age\n", "no rows"),
+        (CLEAN.replace("age", "years"), r"no column 'age'.*'years'"),
+        (CLEAN.replace("id", "age"), "2 columns named 'age'"),
+        (CLEAN.replace("31.5", "31,5"), "line 2: there are 4 cells"),
+        (CLEAN.replace("010", '"010'), "line 3: .*quotation"),
+        (CLEAN.replace("40", "NA"), "line 3, column 'age': 'NA' marks a missing value"),
+        (CLEAN.replace("40", "40 y"), "line 3, column 'age': '40 y' is not a plain number"),
+        ("group;age\na;1,234\nb;987\n", "line 2.*'1,234' is ambiguous"),
+        ("group;age\na;1.234\nb;987\n", "line 2.*'1.234' is ambiguous"),
+        ("group;age\na;1,5\nb;2.5\n", "line 2.*'1,5' is ambiguous"),
+        ("group,age\na,31y\nb,32y\nc,33y\n", "too many values"),
+    ],
+)
+def test_ambiguous_tables_are_refused_with_the_cause(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text).regressors("age")
+
+
+def test_another_encoding_is_refused(read):
+    with pytest.raises(ValueError, match="CSV UTF-8"):
+        read(CLEAN, "cp1252")
+
+
+def test_categories_ignore_case_and_spacing(read):
+    table = read("group,age\nSite A,1\nsite  a,2\nB,3\nb\u200b,4\n")
+    np.testing.assert_array_equal(table.regressors("group"), [[0, 1], [0, 1], [1, 0], [1, 0]])
+
+
+def test_paths_are_relative_to_the_table_with_either_slash(tmp_path, read):
+    (tmp_path / "scans").mkdir()
+    (tmp_path / "scans/a.nii").touch()
+    assert read("group,age\nscans/a.nii,1\nscans\\a.nii,2\n").files("group") == [tmp_path / "scans/a.nii"] * 2
+    with pytest.raises(ValueError, match=r"line 3.*'b\.nii' is not a file"):
+        read("group,age\nscans/a.nii,1\nb.nii,2\n").files("group")
+
+
+def test_written_text_is_never_a_formula(tmp_path):
+    texts = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "-1", "007", "a,=b"]
+    write_csv(pd.DataFrame({"text": texts, "score": -0.5}), tmp_path / "out.csv")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row["text"] for row in rows] == ["'" + text for text in texts[:5]] + texts[5:]
+    assert {row["score"] for row in rows} == {"-0.5"}
