@@ -1,0 +1,10 @@
+#pragma once
+
+/// The BLAS and LAPACK routines that the core calls, with SciPy's signatures.
+typedef struct {
+  void (*ssyrk)(char*, char*, int*, int*, float*, float*, int*, float*, float*, int*);
+  void (*dsyrk)(char*, char*, int*, int*, double*, double*, int*, double*, double*, int*);
+  void (*dsymv)(char*, int*, double*, double*, int*, double*, int*, double*, double*, int*);
+  void (*dtrsv)(char*, char*, char*, int*, double*, int*, double*, int*);
+  void (*dpotrf)(char*, int*, double*, int*, int*);
+} StructsparseBlas;

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+// Marks arithmetic that the CPU and GPU kernels share.
+#ifdef __CUDACC__
+#define STRUCTSPARSE_SHARED __host__ __device__
+#else
+#define STRUCTSPARSE_SHARED
+#endif
+
+namespace structsparse {
+
+using Index = std::ptrdiff_t;
+using Id = std::int32_t;  // an entry of an index table
+using Vector = std::vector<double>;
+
+/// Someone else's samples x features matrix, contiguous along one axis.
+template <class T>
+struct MatrixView {
+  const T* data;
+  Index rows, columns;
+  Index stride;  // between rows, or between columns if column_major
+  bool column_major;
+};
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+
+inline double dot(std::span<const double> a, std::span<const double> b) {
+  double total = 0;
+#pragma omp simd reduction(+ : total)
+  for (std::size_t i = 0; i < a.size(); ++i) total += a[i] * b[i];
+  return total;
+}
+
+/// y += a x
+inline void add_scaled(std::span<double> y, double a, std::span<const double> x) {
+  for (std::size_t i = 0; i < y.size(); ++i) y[i] += a * x[i];
+}
+
+}  // namespace structsparse

@@ -1,0 +1,54 @@
+#include "geometry/forest.hpp"
+
+#include <ranges>
+
+namespace structsparse {
+
+Forest::Forest(const Differences& d, const std::vector<bool>& bare) : pieces_(d.n_features, -1) {
+  require(std::ssize(bare) == d.n_features, "the structure does not match the features");
+  const auto for_each_neighbour = [&](Id node, auto&& visit) {
+    for (Id k = d.starts[node]; k < d.starts[node + 1]; ++k) {
+      if (const Id slot = d.arriving[k]; slot < d.n_slots()) visit(d.tails[slot % d.n_sites], slot, 1.0);
+      if (const Id slot = d.leaving[k]; slot < d.n_slots()) visit(d.heads[slot], slot, -1.0);
+    }
+  };
+  std::vector<bool> waiting = bare;
+  std::vector<Id> queue;
+  const auto attach = [&](const Branch& branch) {
+    waiting[branch.node] = false;
+    branches_.push_back(branch);
+    queue.push_back(branch.node);
+  };
+  const auto grow = [&](Id piece) {
+    for (std::size_t i = 0; i < queue.size(); ++i) {
+      const Id node = queue[i];
+      pieces_[node] = piece;
+      for_each_neighbour(node, [&](Id other, Id slot, double sign) {
+        if (other != ground && waiting[other]) attach({other, node, slot, -sign});
+      });
+    }
+    queue.clear();
+  };
+
+  for (Id node = 0; node < d.n_features; ++node)
+    for_each_neighbour(node, [&](Id other, Id slot, double sign) {
+      if (waiting[node] && (other == ground || !bare[other])) attach({node, other, slot, sign});
+    });
+  grow(-1);
+  for (Id node = 0, piece = 0; node < d.n_features; ++node)
+    if (waiting[node]) {
+      waiting[node] = false;
+      queue.push_back(node);
+      grow(piece++);
+    }
+}
+
+void Forest::drain(std::span<double> residual, std::span<double> flow) const {
+  for (const Branch& branch : branches_ | std::views::reverse) {
+    flow[branch.slot] += branch.sign * residual[branch.node];
+    if (branch.parent != ground) residual[branch.parent] += residual[branch.node];
+    residual[branch.node] = 0;
+  }
+}
+
+}  // namespace structsparse

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "base/types.hpp"
+
+namespace structsparse {
+
+/// An array in a device's memory, zeroed at first. Only kernels read its elements.
+///
+/// A device (see kernels/cpu/device.hpp) provides memory, for_each and reduce. The kernels in this folder are written
+/// on those alone; each device specialises the few that are not: Design, LatticeSweeper and average_flat_regions.
+template <class Device, class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(Index size)
+      : size_(size), data_(size ? static_cast<T*>(Device::allocate(size * sizeof(T))) : nullptr) {}
+
+  /// A copy of host values, converted to T.
+  template <class Range>
+  static Buffer from(const Range& values) {
+    Buffer buffer(std::ssize(values));
+    if constexpr (std::is_same_v<typename Range::value_type, T>)
+      buffer.upload(values);
+    else
+      buffer.upload(std::vector<T>(values.begin(), values.end()));
+    return buffer;
+  }
+
+  [[nodiscard]] Index size() const noexcept { return size_; }
+  T* data() noexcept { return data_.get(); }
+  const T* data() const noexcept { return data_.get(); }
+
+  void upload(std::span<const T> values) { Device::copy(data(), values.data(), size_ * sizeof(T)); }
+
+  [[nodiscard]] std::vector<T> download() const {
+    std::vector<T> values(size_);
+    Device::copy(values.data(), data(), size_ * sizeof(T));
+    return values;
+  }
+
+ private:
+  struct Release {
+    void operator()(T* data) const noexcept { Device::release(data); }
+  };
+
+  Index size_ = 0;
+  std::unique_ptr<T, Release> data_;
+};
+
+}  // namespace structsparse

@@ -1,0 +1,161 @@
+#include "kernels/cpu/design.hpp"
+
+#include "kernels/cpu/products.hpp"
+
+namespace structsparse {
+namespace {
+
+/// A block of X, converted to T and stored contiguously in X's own order.
+template <class T>
+struct Tile {
+  std::vector<T> values;
+  Index rows = 0, columns = 0;
+  bool column_major = false;
+
+  template <class Stored>
+  void read(const MatrixView<Stored>& x, Index row, Index n_rows, Index column, Index n_columns) {
+    rows = n_rows, columns = n_columns, column_major = x.column_major;
+    values.resize(rows * columns);
+    const Stored* corner = x.data + (column_major ? column * x.stride + row : row * x.stride + column);
+    const Index length = column_major ? rows : columns;
+    for (Index line = 0; line < (column_major ? columns : rows); ++line)
+      std::copy_n(corner + line * x.stride, length, &values[line * length]);
+  }
+
+  /// Calls body(row, column, value) in storage order.
+  template <class Body>
+  void for_each(Body&& body) {
+    vectorised([&](auto) {
+      T* value = values.data();
+      if (column_major)
+        for (Index j = 0; j < columns; ++j)
+          for (Index i = 0; i < rows; ++i) body(i, j, *value++);
+      else
+        for (Index i = 0; i < rows; ++i)
+          for (Index j = 0; j < columns; ++j) body(i, j, *value++);
+    });
+  }
+
+  void centre_columns() {
+    std::vector<T> means(columns);
+    const T share = T{1} / static_cast<T>(rows);
+    for_each([mean = means.data(), share](Index, Index j, T& value) { mean[j] += share * value; });
+    for_each([mean = means.data()](Index, Index j, T& value) { value -= mean[j]; });
+  }
+};
+
+/// The sum over slices of [0, depth) of the Gram matrices that add(tile, first, size, out) adds to `out`.
+template <class T, class Add>
+Symmetric sum_of_grams(Index order, Index depth, const Stop& stop, Add&& add) {
+  const Index slice = std::clamp<Index>((Index{1} << 19) / order, 256, 1024), n_slices = ceil_div(depth, slice);
+  // Each share has a matrix of its own: together they stay well under the size of X.
+  const Index n_shares = std::clamp<Index>(depth / (8 * order), 1, std::min<Index>(available_threads(), n_slices));
+  std::vector<std::vector<T>> shares(n_shares);
+  parallel_tasks(n_shares, true, [&](Index share) {
+    shares[share].resize(order * order);
+    Tile<T> tile;
+    for (Index first = share * slice; first < depth; first += n_shares * slice) {
+      stop.check();
+      add(tile, first, std::min(slice, depth - first), shares[share].data());
+    }
+  });
+  Symmetric gram(order);
+  for (const auto& share : shares)
+    for (Index i = 0; i < order * order; ++i) gram.data()[i] += share[i];
+  return gram;
+}
+
+template <class Stored>
+class CpuDesign final : public Design<Cpu> {
+ public:
+  explicit CpuDesign(const MatrixView<Stored>& x) : Design(x.rows, x.columns), x_(x) {}
+
+  void predict(std::span<const Buffer<Cpu, float>* const> w, std::span<Vector* const> scores) const override {
+    predict_in(w, scores);
+  }
+  void predict(std::span<const Buffer<Cpu, double>* const> w, std::span<Vector* const> scores) const override {
+    predict_in(w, scores);
+  }
+  void correlate(std::span<const Vector* const> residuals, std::span<Buffer<Cpu, float>* const> out) const override {
+    correlate_in(residuals, out);
+  }
+  void correlate(std::span<const Vector* const> residuals, std::span<Buffer<Cpu, double>* const> out) const override {
+    correlate_in(residuals, out);
+  }
+
+  Symmetric sample_gram(bool centred, bool single, const Stop& stop) const override {
+    const auto add = [&](auto& tile, Index first, Index size, auto* out) {
+      tile.read(x_, 0, x_.rows, first, size);
+      if (centred) tile.centre_columns();
+      add_gram(tile.values.data(), x_.rows, size, !x_.column_major, out);
+    };
+    return single ? sum_of_grams<float>(x_.rows, x_.columns, stop, add)
+                  : sum_of_grams<double>(x_.rows, x_.columns, stop, add);
+  }
+
+  Symmetric feature_gram(std::span<const double> weights, const Stop& stop) const override {
+    Vector roots(weights.size());
+    std::ranges::transform(weights, roots.begin(), [](double weight) { return std::sqrt(weight); });
+    return sum_of_grams<double>(
+        x_.columns, x_.rows, stop, [&](Tile<double>& tile, Index first, Index size, double* out) {
+          tile.read(x_, first, size, 0, x_.columns);
+          tile.for_each([root = &roots[first]](Index i, Index, double& value) { value *= root[i]; });
+          add_gram(tile.values.data(), x_.columns, size, x_.column_major, out);
+        });
+  }
+
+ private:
+  template <class T>
+  void predict_in(std::span<const Buffer<Cpu, T>* const> w, std::span<Vector* const> scores) const {
+    std::vector<T> results(w.size() * n_samples);
+    std::vector<const T*> from;
+    std::vector<T*> to;
+    for (std::size_t k = 0; k < w.size(); ++k) from.push_back(w[k]->data()), to.push_back(&results[k * n_samples]);
+    multiply<Stored, T>(x_, false, from, to);
+    for (std::size_t k = 0; k < w.size(); ++k) scores[k]->assign(to[k], to[k] + n_samples);
+  }
+
+  template <class T>
+  void correlate_in(std::span<const Vector* const> residuals, std::span<Buffer<Cpu, T>* const> out) const {
+    std::vector<T> inputs(out.size() * n_samples);
+    std::vector<const T*> from;
+    std::vector<T*> to;
+    for (std::size_t k = 0; k < out.size(); ++k) {
+      std::ranges::copy(*residuals[k], &inputs[k * n_samples]);
+      from.push_back(&inputs[k * n_samples]), to.push_back(out[k]->data());
+    }
+    multiply<Stored, T>(x_, true, from, to);
+  }
+
+  MatrixView<Stored> x_;
+};
+
+}  // namespace
+
+template <class Stored, class T>
+void multiply(const MatrixView<Stored>& x, bool transposed, std::span<const T* const> vectors,
+              std::span<T* const> out) {
+  if constexpr (sizeof(T) < sizeof(Stored)) {
+    throw std::logic_error("double data is never multiplied in single precision");
+  } else {
+    const Lines<Stored> lines{x.data, x.column_major ? x.columns : x.rows, x.column_major ? x.rows : x.columns,
+                              x.stride};
+    if (vectors.empty()) return;
+    if (transposed == x.column_major)
+      dot_lines(lines, vectors, out);
+    else
+      combine_lines(lines, vectors, out);
+  }
+}
+
+template <class Stored>
+std::unique_ptr<Design<Cpu>> make_design(Cpu, const MatrixView<Stored>& x) {
+  return std::make_unique<CpuDesign<Stored>>(x);
+}
+
+template std::unique_ptr<Design<Cpu>> make_design(Cpu, const MatrixView<float>&);
+template std::unique_ptr<Design<Cpu>> make_design(Cpu, const MatrixView<double>&);
+template void multiply(const MatrixView<float>&, bool, std::span<const double* const>, std::span<double* const>);
+template void multiply(const MatrixView<double>&, bool, std::span<const double* const>, std::span<double* const>);
+
+}  // namespace structsparse

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <new>
+
+#include "base/simd.hpp"
+#include "base/threads.hpp"
+#include "kernels/elements.hpp"
+
+namespace structsparse {
+
+/// Memory and loops on the host. Loops are cut into chunks that do not depend on the thread count, so neither do sums.
+struct Cpu {
+  static constexpr std::align_val_t alignment{64};
+  static constexpr bool reads_host_memory = true;
+
+  static void* allocate(std::size_t bytes) { return std::memset(::operator new(bytes, alignment), 0, bytes); }
+  static void release(void* memory) noexcept { ::operator delete(memory, alignment); }
+  static void copy(void* to, const void* from, std::size_t bytes) {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+
+  /// Returns once the calling thread's kernels have finished, so that another thread may read their results.
+  static void wait() {}
+
+  /// How many problems to solve together: enough to hide the reading of X behind arithmetic.
+  static Index batch_size(Index bytes_each) {
+    constexpr Index budget = Index{1} << 30;
+    return std::clamp<Index>(budget / bytes_each, 1, std::max(16, 4 * available_threads()));
+  }
+
+  /// Whether threads should take whole problems, rather than share each kernel.
+  static bool threads_share_problems(Index count) { return 2 * count > available_threads(); }
+
+  /// Calls body(0) ... body(n - 1), which must be independent. `cost` is each call's rough number of operations.
+  template <class Body>
+  static void for_each(Index n, Body body, Index cost = 1) {
+    for_each_chunk(n, cost, [&](Index, Index first, Index last) {
+      const Body local = body;  // a copy that no store can alias
+#pragma omp simd
+      for (Index i = first; i < last; ++i) local(i);
+    });
+  }
+
+  /// terms(i) returns Sums + Maxima doubles: the first are added up; of the others the largest, or 0, is kept.
+  template <std::size_t Sums, std::size_t Maxima = 0, class Terms>
+  static std::array<double, Sums + Maxima> reduce(Index n, Terms terms, Index cost = 1) {
+    constexpr std::size_t count = Sums + Maxima;
+    const auto merge = [](std::size_t k, double a, double b) { return k < Sums ? a + b : larger(a, b); };
+    std::vector<std::array<double, count>> partial(ceil_div(n, chunk_size(cost)));
+    for_each_chunk(n, cost, [&](Index chunk, Index first, Index last) {
+      constexpr Index lanes = 16;
+      const Terms local = terms;
+      double totals[count][lanes] = {};
+      const auto add = [&](Index i, Index lane) {
+        const auto values = local(i);
+#pragma GCC unroll 16
+        for (std::size_t k = 0; k < count; ++k) totals[k][lane] = merge(k, totals[k][lane], values[k]);
+      };
+      for (; first + lanes <= last; first += lanes)
+#pragma GCC unroll 1
+        for (Index lane = 0; lane < lanes; ++lane) add(first + lane, lane);
+      for (; first < last; ++first) add(first, 0);
+      for (std::size_t k = 0; k < count; ++k)
+        for (double total : totals[k]) partial[chunk][k] = merge(k, partial[chunk][k], total);
+    });
+    std::array<double, count> result{};
+    for (const auto& part : partial)
+      for (std::size_t k = 0; k < count; ++k) result[k] = merge(k, result[k], part[k]);
+    return result;
+  }
+
+ private:
+  static Index chunk_size(Index cost) { return std::max<Index>(8192 / cost, 1); }
+
+  template <class Body>
+  static void for_each_chunk(Index n, Index cost, Body&& body) {
+    const Index size = chunk_size(cost), chunks = ceil_div(n, size);
+    parallel_tasks(chunks, chunks >= 4, [&](Index chunk) {
+      vectorised([&](auto) { body(chunk, chunk * size, std::min(n, (chunk + 1) * size)); });
+    });
+  }
+};
+
+}  // namespace structsparse

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <numeric>
+
+#include "kernels/cpu/device.hpp"
+#include "kernels/differences.hpp"
+
+namespace structsparse {
+
+template <class T>
+void average_flat_regions(Cpu, const DifferencesView& d, const T* flow, T tv, T* values) {
+  // Union-find over node + 1, so that ground is 0. A parent is never above its child.
+  std::vector<Id> parents(d.n_features + 1);
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root = [&](Id node) {
+    while (parents[node] != node) node = parents[node] = parents[parents[node]];
+    return node;
+  };
+  for (Id site = 0; site < d.n_sites; ++site) {
+    if (!is_flat(d, flow, tv, site)) continue;
+    Id joined = root(d.tails[site] + 1);
+    for (Id axis = 0; axis < d.n_axes; ++axis) {
+      const Id other = root(d.heads[axis * d.n_sites + site] + 1);
+      parents[std::max(joined, other)] = std::min(joined, other);
+      joined = std::min(joined, other);
+    }
+  }
+  Vector totals(parents.size());
+  std::vector<Id> sizes(parents.size());
+  for (Id j = 0; j < d.n_features; ++j) {
+    const Id region = parents[j + 1] = parents[parents[j + 1]];
+    totals[region] += values[j];
+    ++sizes[region];
+  }
+  totals[0] = 0;
+  for (Id j = 0; j < d.n_features; ++j) values[j] = static_cast<T>(totals[parents[j + 1]] / sizes[parents[j + 1]]);
+}
+
+}  // namespace structsparse

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/blas.hpp"
+#include "base/stop.hpp"
+#include "kernels/buffer.hpp"
+
+namespace structsparse {
+
+/// The matrix X on a device. Vectors over samples live on the host and are double; vectors over features live on the
+/// device and are T. Products accumulate in T, whatever the precision of X.
+template <class Device, class T>
+class Products {
+ public:
+  using Features = Buffer<Device, T>;
+
+  /// scores[k] = X weights[k]
+  virtual void predict(std::span<const Features* const> weights, std::span<Vector* const> scores) const = 0;
+
+  /// correlations[k] = X' residuals[k]
+  virtual void correlate(std::span<const Vector* const> residuals, std::span<Features* const> correlations) const = 0;
+
+ protected:
+  ~Products() = default;
+};
+
+template <class Device>
+class Design : public Products<Device, float>, public Products<Device, double> {
+ public:
+  Design(Index samples, Index features) : n_samples(samples), n_features(features) {}
+  virtual ~Design() = default;
+
+  const Index n_samples, n_features;
+
+  template <class T>
+  [[nodiscard]] const Products<Device, T>& in() const noexcept {
+    return *this;
+  }
+
+  /// X X', after taking the column means off X if `centred`, with products in single precision if `single`.
+  [[nodiscard]] virtual Symmetric sample_gram(bool centred, bool single, const Stop& stop) const = 0;
+
+  /// X' diag(weights) X, in double.
+  [[nodiscard]] virtual Symmetric feature_gram(std::span<const double> weights, const Stop& stop) const = 0;
+};
+
+}  // namespace structsparse

@@ -1,0 +1,144 @@
+#pragma once
+
+// Kernels of the difference operator D, through index tables: they serve grids and graphs alike.
+
+#include "base/stop.hpp"
+#include "geometry/differences.hpp"
+#include "kernels/separable.hpp"
+
+namespace structsparse {
+
+/// A device's copy of Differences.
+struct DifferencesView {
+  Id n_features, n_sites, n_axes;
+  const Id *tails, *heads, *starts, *arriving, *leaving;
+  const double* weights;
+
+  /// (Dw) at a site, 0 along absent axes.
+  template <class Out, class T>
+  STRUCTSPARSE_SHARED std::array<Out, 3> at(const T* w, Index site) const {
+    const auto value = [&](Id node) { return node == ground ? Out{0} : Out{w[node]}; };
+    const Out tail = value(tails[site]);
+    std::array<Out, 3> d{};
+    for (int axis = 0; axis < 3; ++axis)
+      if (axis < n_axes) d[axis] = value(heads[axis * n_sites + site]) - tail;
+    return d;
+  }
+
+  template <class Out, class T>
+  STRUCTSPARSE_SHARED std::array<Out, 3> flow_at(const T* flow, Index site) const {
+    std::array<Out, 3> u{};
+    for (int axis = 0; axis < 3; ++axis)
+      if (axis < n_axes) u[axis] = flow[axis * n_sites + site];
+    return u;
+  }
+
+  template <class T>
+  STRUCTSPARSE_SHARED void set_flow(T* flow, Index site, T scale, const std::array<T, 3>& u) const {
+    for (int axis = 0; axis < 3; ++axis)
+      if (axis < n_axes) flow[axis * n_sites + site] = scale * u[axis];
+  }
+
+  /// (D'flow) at a feature.
+  template <class T>
+  STRUCTSPARSE_SHARED T adjoint(const T* flow, Index j) const {
+    T total = 0;
+    for (Id k = starts[j]; k < starts[j + 1]; ++k) total += flow[arriving[k]] - flow[leaving[k]];
+    return total;
+  }
+};
+
+template <class T>
+STRUCTSPARSE_SHARED T dot3(const std::array<T, 3>& a, const std::array<T, 3>& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+/// Work per element of a kernel that follows index tables, against one that streams.
+inline constexpr Index gather_cost = 8;
+
+/// out = c - D'flow
+template <class Device, class T>
+void subtract_adjoint(const DifferencesView& d, const T* c, const T* flow, T* out) {
+  Device::for_each(d.n_features, [=] STRUCTSPARSE_SHARED(Index j) { out[j] = c[j] - d.adjoint(flow, j); }, gather_cost);
+}
+
+/// flow = the gradient in Dw of the GraphNet term plus TV with Nesterov's smoothing.
+template <class Device, class T>
+void smoothed_flow(const DifferencesView& d, const T* w, T tv, T graphnet, T smoothing, T* flow) {
+  const auto at_site = [=] STRUCTSPARSE_SHARED(Index site) {
+    const auto slope = d.at<T>(w, site);
+    const T radius = tv * static_cast<T>(d.weights[site]);
+    const T scale = radius / larger(std::sqrt(dot3(slope, slope)), smoothing * static_cast<T>(d.weights[site]));
+    d.set_flow(flow, site, scale + 2 * graphnet, slope);
+  };
+  Device::for_each(d.n_sites, at_site, gather_cost);
+}
+
+struct DifferenceSums {
+  double value;      // tv TV(w) + graphnet |Dw|^2
+  double alignment;  // flow.Dw
+  double excess;     // sum of (|flow| - tv weight)_+^2
+  double peak;       // max |flow| / weight
+};
+
+template <class Device, class T>
+DifferenceSums difference_sums(const DifferencesView& d, double tv, double graphnet, const T* w, const T* flow) {
+  const auto at_site = [=] STRUCTSPARSE_SHARED(Index site) {
+    const auto slope = d.at<double>(w, site), u = d.flow_at<double>(flow, site);
+    const double steepness = dot3(slope, slope), strength = std::sqrt(dot3(u, u)), radius = tv * d.weights[site];
+    return std::array<double, 4>{radius * std::sqrt(steepness) + graphnet * steepness, dot3(u, slope),
+                                 square(larger(strength - radius, 0.0)), strength / d.weights[site]};
+  };
+  const auto sums = Device::template reduce<3, 1>(d.n_sites, at_site, gather_cost);
+  return {sums[0], sums[1], sums[2], sums[3]};
+}
+
+/// The arrays of a run of primal-dual steps. `ahead` is scratch.
+template <class T>
+struct PrimalDualState {
+  const T* target;
+  T *w, *ahead, *flow;
+};
+
+template <class Device, class T>
+void primal_dual_steps(const DifferencesView& d, const SeparableView<T>& h, const PrimalDualStep<T>& step,
+                       const PrimalDualState<T>& s, int count, const Stop& stop) {
+  const auto pull = [=] STRUCTSPARSE_SHARED(Index j) {
+    return s.target[j] + step.inertia * s.w[j] - d.adjoint(s.flow, j);
+  };
+  const auto advance = [=] STRUCTSPARSE_SHARED(Index j, T next) {
+    s.ahead[j] = 2 * next - s.w[j];
+    s.w[j] = next;
+  };
+  const auto ascend = [=] STRUCTSPARSE_SHARED(Index site) {
+    const auto slope = d.at<T>(s.ahead, site);
+    auto u = d.flow_at<T>(s.flow, site);
+    for (int axis = 0; axis < 3; ++axis) u[axis] += step.dual_step * slope[axis];
+    d.set_flow(s.flow, site, step.dual_factor(dot3(u, u), static_cast<T>(d.weights[site])), u);
+  };
+  for (int k = 0; k < count; ++k) {
+    stop.check();
+    shrink_each<Device>(h, step.curvature + step.inertia, pull, advance);
+    Device::for_each(d.n_sites, ascend, gather_cost);
+  }
+}
+
+/// The same steps on a grid with uniform l1 and l2 and no groups, in the device's fastest layout:
+///
+///     LatticeSweeper(const Differences&)
+///     void run(const DifferencesView&, const SeparableView<T>&, const PrimalDualStep<T>&, const PrimalDualState<T>&,
+///              int count, const Stop&)
+template <class Device, class T>
+class LatticeSweeper;
+
+/// A flow strictly inside its ball proves that the optimum has no difference at that site.
+template <class T>
+STRUCTSPARSE_SHARED bool is_flat(const DifferencesView& d, const T* flow, T tv, Index site) {
+  const auto u = d.flow_at<T>(flow, site);
+  return dot3(u, u) < square(T{0.999f} * tv * static_cast<T>(d.weights[site]));
+}
+
+// Each device also has  average_flat_regions(Device, const DifferencesView&, const T* flow, T tv, T* values),  which
+// replaces values by their mean over each region that flat sites connect, and by 0 if the region touches ground.
+
+}  // namespace structsparse

@@ -1,0 +1,123 @@
+#include "losses/loss.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/blas.hpp"
+
+namespace structsparse {
+namespace {
+
+/// (C' diag(weights) C)^-1 C' x
+Vector weighted_projection(const Columns& columns, std::span<const double> weights, std::span<const double> x) {
+  Symmetric gram(columns.size());
+  Vector weighted(x.size());
+  for (Index j = 0; j < columns.size(); ++j) {
+    std::ranges::transform(columns[j], weights, weighted.begin(), std::multiplies{});
+    for (Index i = j; i < columns.size(); ++i) gram(i, j) = dot(columns[i], weighted);
+  }
+  Vector coefficients = columns.dots(x);
+  solve_regularised(std::move(gram), coefficients);
+  return coefficients;
+}
+
+double entropy(double a) { return a > 0 && a < 1 ? -a * std::log(a) - (1 - a) * std::log1p(-a) : 0; }
+
+}  // namespace
+
+Vector Columns::dots(std::span<const double> x) const {
+  Vector products(size());
+  for (Index k = 0; k < size(); ++k) products[k] = dot((*this)[k], x);
+  return products;
+}
+
+void Columns::add_to(std::span<double> out, std::span<const double> coefficients) const {
+  for (Index k = 0; k < size(); ++k) add_scaled(out, coefficients[k], (*this)[k]);
+}
+
+void Loss::differentiate(LossPoint& point) const {
+  point.residuals.resize(n_samples());
+  point.curvatures.resize(n_samples());
+  point.value = 0;
+  for (Index i = 0; i < n_samples(); ++i) {
+    const double s = weights[i], y = targets[i];
+    if (kind == LossKind::squared) {
+      const double error = y - point.fitted[i];
+      point.value += s * error * error / 2;
+      point.residuals[i] = s * error;
+      point.curvatures[i] = s;
+    } else {
+      const double margin = y * point.fitted[i], odds = std::exp(-std::abs(margin)), likelier = 1 / (1 + odds);
+      point.value += s * (std::log1p(odds) + std::max(-margin, 0.0));
+      point.residuals[i] = s * y * (margin > 0 ? odds * likelier : likelier);
+      point.curvatures[i] = s * std::max(odds * likelier * likelier, 1e-12);
+    }
+  }
+}
+
+void Loss::fit_unpenalised(std::span<const double> scores, LossPoint& point) const {
+  const auto move_to = [&](const Vector& coefficients) {
+    point.coefficients = coefficients;
+    point.fitted.assign(scores.begin(), scores.end());
+    unpenalised.add_to(point.fitted, coefficients);
+    differentiate(point);
+  };
+  point.coefficients.resize(unpenalised.size());
+  move_to(point.coefficients);
+  for (int newton = 0; newton < 100 && unpenalised.size() > 0; ++newton) {
+    const Vector start = point.coefficients, step = weighted_projection(unpenalised, point.curvatures, point.residuals);
+    const double before = point.value, decrement = dot(step, unpenalised.dots(point.residuals));
+    if (!(decrement > 1e-26 * before)) return;
+    for (double length = 1;; length /= 2) {
+      Vector trial = start;
+      add_scaled(trial, length, step);
+      move_to(trial);
+      if (point.value <= before - 1e-4 * length * decrement + 1e-14 * before) break;
+      if (length < 1e-15) return move_to(start);
+    }
+    if (decrement < 1e-13 * before) return;  // convergence is quadratic: the next step would be below rounding
+  }
+}
+
+double Loss::dual(std::span<const double> residuals, double scale) const {
+  double total = 0;
+  for (Index i = 0; i < n_samples(); ++i) {
+    if (weights[i] == 0) continue;
+    const double r = scale * residuals[i] / weights[i];
+    total += weights[i] * (kind == LossKind::squared ? r * (targets[i] - r / 2) : entropy(r * targets[i]));
+  }
+  return total;
+}
+
+void Loss::make_feasible(Vector& residuals, const Columns& free) const {
+  // Each residual moves in proportion to its room in the domain, so a small correction stays inside.
+  const auto clipped = [&](Index i) {
+    if (kind == LossKind::squared) return weights[i] > 0 ? residuals[i] : 0;
+    return targets[i] * std::clamp(targets[i] * residuals[i], 0.0, weights[i]);
+  };
+  Vector room(n_samples()), shift;
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    for (Index i = 0; i < n_samples(); ++i) {
+      residuals[i] = clipped(i);
+      const double size = std::abs(residuals[i]);
+      room[i] = kind == LossKind::squared || size == 0 ? weights[i] * (kind == LossKind::squared)
+                                                       : size * (1 - size / weights[i]);
+    }
+    // Orthogonal means to within the rounding of the products themselves.
+    const auto orthogonal = [&](Index k) {
+      double total = 0, magnitude = 0;
+      for (Index i = 0; i < n_samples(); ++i)
+        total += free[k][i] * residuals[i], magnitude += std::abs(free[k][i] * residuals[i]);
+      return std::abs(total) <= 4e-16 * std::sqrt(static_cast<double>(n_samples())) * magnitude;
+    };
+    bool feasible = true;
+    for (Index k = 0; k < free.size() && feasible; ++k) feasible = orthogonal(k);
+    if (feasible) return;
+    shift.assign(n_samples(), 0);
+    free.add_to(shift, weighted_projection(free, room, residuals));
+    for (Index i = 0; i < n_samples(); ++i) residuals[i] -= room[i] * shift[i];
+  }
+  std::ranges::fill(residuals, 0.0);
+}
+
+}  // namespace structsparse

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/types.hpp"
+
+namespace structsparse {
+
+enum class LossKind { logistic, squared };
+
+/// Columns over samples, each contiguous.
+struct Columns {
+  std::span<const double> values;
+  Index length = 1;
+
+  [[nodiscard]] Index size() const noexcept { return std::ssize(values) / length; }
+  std::span<const double> operator[](Index k) const noexcept { return values.subspan(k * length, length); }
+  [[nodiscard]] Vector dots(std::span<const double> x) const;
+
+  /// out += columns * coefficients
+  void add_to(std::span<double> out, std::span<const double> coefficients) const;
+};
+
+/// The loss at scores X w, with the unpenalised coefficients at their best.
+struct LossPoint {
+  Vector coefficients;  // of the unpenalised columns
+  Vector fitted;        // X w + Z coefficients
+  Vector residuals;     // minus the gradient
+  Vector curvatures;    // the Hessian's diagonal; positive wherever the sample weight is
+  double value = 0;
+};
+
+/// L(fitted) = sum_i s_i loss(y_i, fitted_i), with y = -1 or 1 for the logistic loss and s summing to 1.
+/// `unpenalised` is a basis Z of the intercept and covariates. A dual point, "residuals", has Z' residuals = 0.
+struct Loss {
+  LossKind kind;
+  std::span<const double> targets, weights;
+  Columns unpenalised;
+
+  [[nodiscard]] Index n_samples() const noexcept { return std::ssize(targets); }
+
+  /// Sets the point's value, residuals and curvatures from its fitted values.
+  void differentiate(LossPoint& point) const;
+
+  /// Moves `point` to these scores, starting from its own coefficients.
+  void fit_unpenalised(std::span<const double> scores, LossPoint& point) const;
+
+  /// -L*(-scale residuals), after clipping into the conjugate's domain.
+  [[nodiscard]] double dual(std::span<const double> residuals, double scale) const;
+
+  /// Moves `residuals` into the conjugate's domain and onto free' residuals = 0. If the nearby point that this seeks
+  /// does not exist, gives 0, which is always feasible.
+  void make_feasible(Vector& residuals, const Columns& free) const;
+};
+
+}  // namespace structsparse

@@ -1,0 +1,100 @@
+#include "losses/loss_prox.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace structsparse {
+
+void LossProx::start(const LossPoint& point) {
+  point_ = point;
+  residuals_ = point.residuals;
+}
+
+void LossProx::set_rho(double rho) {
+  rho_ = rho;
+  stale_ = true;
+  shift_.assign(loss_.n_samples(), 0);
+}
+
+void LossProx::solve(const Vector& offset) {
+  const double wanted_reduction = 1e-2, slow_contraction = 0.3;
+  point_.fitted = offset;
+  add_scaled(point_.fitted, 1, shift_);
+  loss_.unpenalised.add_to(point_.fitted, point_.coefficients);
+  loss_.differentiate(point_);
+
+  Vector mismatch(offset.size());
+  double first_error = 0, last_error = 0;
+  for (int newton = 0; newton < 50; ++newton) {
+    stop_.check();
+    double error = 0, size = 0;
+    for (Index i = 0; i < loss_.n_samples(); ++i) {
+      mismatch[i] = point_.residuals[i] - residuals_[i];
+      if (loss_.weights[i] == 0) continue;
+      error += mismatch[i] * mismatch[i] / loss_.weights[i];
+      size += residuals_[i] * residuals_[i] / loss_.weights[i];
+    }
+    error = std::sqrt(error);
+    if (newton == 0) first_error = error;
+    if (!(error > wanted_reduction * first_error && error > 1e-14 * std::sqrt(size))) return;
+    if (newton > 0 && loss_.kind == LossKind::squared) return;  // the step was exact
+
+    const bool refactored = stale_ || (newton > 0 && error > slow_contraction * last_error);
+    if (refactored) factor();
+    if (stale_) return;
+    last_error = error;
+    if (descend(newton_direction(mismatch), mismatch) == 0 && refactored) return;
+  }
+}
+
+void LossProx::factor() {
+  stale_ = !system_->factor(point_.curvatures, rho_);
+  if (stale_) return;
+  const Columns& columns = loss_.unpenalised;
+  solved_columns_.assign(columns.size(), point_.curvatures);
+  column_images_.resize(columns.size());
+  schur_ = Symmetric(columns.size());
+  for (Index k = 0; k < columns.size(); ++k) {
+    std::ranges::transform(solved_columns_[k], columns[k], solved_columns_[k].begin(), std::multiplies{});
+    system_->solve(solved_columns_[k], column_images_[k]);
+    for (Index i = k; i < columns.size(); ++i) schur_(i, k) = dot(columns[i], solved_columns_[k]);
+  }
+}
+
+LossProx::Direction LossProx::newton_direction(const Vector& mismatch) const {
+  const Columns& columns = loss_.unpenalised;
+  Direction direction{mismatch, {}, columns.dots(residuals_), {}};
+  system_->solve(direction.residuals, direction.shift);
+  // The coefficients' step is the multiplier that keeps Z' residuals = 0.
+  add_scaled(direction.coefficients, 1, columns.dots(direction.residuals));
+  solve_regularised(schur_, direction.coefficients);
+  for (Index k = 0; k < columns.size(); ++k) {
+    add_scaled(direction.residuals, -direction.coefficients[k], solved_columns_[k]);
+    add_scaled(direction.shift, -direction.coefficients[k], column_images_[k]);
+  }
+  direction.fitted = direction.shift;
+  columns.add_to(direction.fitted, direction.coefficients);
+  return direction;
+}
+
+double LossProx::descend(const Direction& direction, const Vector& mismatch) {
+  const double linear = dot(residuals_, direction.shift), quadratic = dot(direction.residuals, direction.shift) / 2;
+  const double decrement = std::max(dot(mismatch, direction.fitted), 0.0);
+  for (double length = 1; length > 1e-14; length /= 2) {
+    trial_.fitted = point_.fitted;
+    add_scaled(trial_.fitted, length, direction.fitted);
+    loss_.differentiate(trial_);
+    const double change = trial_.value - point_.value + length * (linear + length * quadratic);
+    if (change <= -1e-4 * length * decrement + 1e-13 * point_.value) {
+      trial_.coefficients = point_.coefficients;
+      std::swap(point_, trial_);
+      add_scaled(point_.coefficients, length, direction.coefficients);
+      add_scaled(residuals_, length, direction.residuals);
+      add_scaled(shift_, length, direction.shift);
+      return length;
+    }
+  }
+  return 0;
+}
+
+}  // namespace structsparse

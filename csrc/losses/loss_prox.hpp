@@ -1,0 +1,53 @@
+#pragma once
+
+#include "losses/loss.hpp"
+#include "losses/newton_system.hpp"
+
+namespace structsparse {
+
+/// The prox of w -> min_b L(X w + Z b) at z is z + X' residuals / rho. With A = X X' / rho, the residuals solve
+///
+///     min over residuals, b of  L(X z + A residuals + Z b) + residuals' A residuals / 2.
+///
+/// Damped Newton finds them from the last solution, and keeps its factor for as long as it converges quickly.
+class LossProx {
+ public:
+  LossProx(const Loss& loss, std::unique_ptr<NewtonSystem> system, const Stop& stop)
+      : loss_(loss), system_(std::move(system)), stop_(stop) {}
+
+  /// Starts from the residuals and coefficients of a point.
+  void start(const LossPoint& point);
+
+  void set_rho(double rho);
+
+  /// `offset` is X z, measured like shift().
+  void solve(const Vector& offset);
+
+  [[nodiscard]] const Vector& residuals() const noexcept { return residuals_; }
+
+  /// A residuals, less its value at the last set_rho. Douglas-Rachford needs only differences of it.
+  [[nodiscard]] const Vector& shift() const noexcept { return shift_; }
+
+ private:
+  struct Direction {
+    Vector residuals, shift, coefficients, fitted;
+  };
+
+  void factor();
+  [[nodiscard]] Direction newton_direction(const Vector& mismatch) const;
+
+  /// Returns the length of the step taken, 0 if none descends.
+  double descend(const Direction& direction, const Vector& mismatch);
+
+  const Loss& loss_;
+  std::unique_ptr<NewtonSystem> system_;
+  const Stop& stop_;
+  double rho_ = 1;
+  bool stale_ = true;
+  LossPoint point_, trial_;
+  Vector residuals_, shift_;
+  std::vector<Vector> solved_columns_, column_images_;  // x and A x for (I + H A) x = H z, for each column z of Z
+  Symmetric schur_;                                     // Z' solved_columns
+};
+
+}  // namespace structsparse

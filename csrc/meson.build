@@ -1,0 +1,39 @@
+compiler = meson.get_compiler('cpp')
+# Without these two, square roots and comparisons keep loops from vectorising. Neither changes a result.
+add_project_arguments(
+  compiler.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast', '-Wno-psabi'),
+  language: 'cpp',
+)
+
+threading = [dependency('openmp'), dependency('threads')]
+core = declare_dependency(
+  include_directories: '.',
+  dependencies: threading,
+  link_with: static_library(
+    'structsparse',
+    'base/blas.cpp',
+    'base/simd.cpp',
+    'base/threads.cpp',
+    'geometry/differences.cpp',
+    'geometry/forest.cpp',
+    'geometry/lattice.cpp',
+    'kernels/cpu/design.cpp',
+    'kernels/cpu/products.cpp',
+    'kernels/cpu/sweeper.cpp',
+    'losses/loss.cpp',
+    'losses/loss_prox.cpp',
+    'solvers/prox.cpp',
+    'solvers/solve_cpu.cpp',
+    dependencies: threading,
+    gnu_symbol_visibility: 'hidden',
+  ),
+)
+
+python.extension_module(
+  '_core',
+  'python/module.cpp',
+  dependencies: [core, dependency('pybind11')],
+  install: true,
+  subdir: 'structsparse',
+)
+python.extension_module('_blas', 'python/_blas.pyx', install: true, subdir: 'structsparse')

@@ -1,0 +1,22 @@
+# cython: language_level=3
+"""SciPy's BLAS and LAPACK, as the table of function pointers that the core calls."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from scipy.linalg cimport cython_blas, cython_lapack
+
+cdef extern from "base/blas_table.h":
+    ctypedef struct StructsparseBlas:
+        void (*ssyrk)(char*, char*, int*, int*, float*, float*, int*, float*, float*, int*) noexcept nogil
+        void (*dsyrk)(char*, char*, int*, int*, double*, double*, int*, double*, double*, int*) noexcept nogil
+        void (*dsymv)(char*, int*, double*, double*, int*, double*, int*, double*, double*, int*) noexcept nogil
+        void (*dtrsv)(char*, char*, char*, int*, double*, int*, double*, int*) noexcept nogil
+        void (*dpotrf)(char*, int*, double*, int*, int*) noexcept nogil
+
+cdef StructsparseBlas routines
+routines.ssyrk = cython_blas.ssyrk
+routines.dsyrk = cython_blas.dsyrk
+routines.dsymv = cython_blas.dsymv
+routines.dtrsv = cython_blas.dtrsv
+routines.dpotrf = cython_lapack.dpotrf
+
+table = PyCapsule_New(&routines, NULL, NULL)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include <future>
+
+#include "base/stop.hpp"
+#include "base/threads.hpp"
+
+namespace structsparse::python {
+
+/// Runs a short task on `threads` threads without the GIL.
+template <class Task>
+void run_briefly(int threads, Task&& task) {
+  require(threads > 0, "the number of threads must be positive");
+  const pybind11::gil_scoped_release released;
+  const ThreadLimit limit(threads);
+  task();
+}
+
+/// Runs task(stop) on a thread of its own, while this one watches for Ctrl-C.
+template <class Task>
+void run_interruptibly(int threads, Task&& task) {
+  Stop stop;
+  bool interrupted = false;
+  run_briefly(threads, [&] {
+    auto done = std::async(std::launch::async, [&] {
+      const ThreadLimit limit(threads);
+      task(stop);
+    });
+    while (!interrupted && done.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+      const pybind11::gil_scoped_acquire held;
+      interrupted = PyErr_CheckSignals() != 0;
+    }
+    if (!interrupted) return done.get();
+    stop.request();
+    done.wait();
+  });
+  if (interrupted) throw pybind11::error_already_set();
+}
+
+}  // namespace structsparse::python

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "penalties/penalty.hpp"
+#include "solvers/problem.hpp"
+
+namespace structsparse {
+
+/// What every method keeps of one problem. An iteration, which `solve_batch` runs for many problems at once, is:
+///
+///     method.propose()    sets residuals, the dual point
+///                         correlation = X' residuals
+///     method.update()     sets weights
+///                         scores = X weights, then assess()
+///     method.observe()
+template <class Device, class T>
+struct Iterate {
+  using Features = Buffer<Device, T>;
+
+  Iterate(Problem& source, Structure<Device, T>& structure, const Stop& stop)
+      : problem(source),
+        loss(source.loss),
+        penalty(structure, source.strengths, stop),
+        weights(structure.geometry.n_features),
+        correlation(weights.size()),
+        scores(loss.n_samples()) {
+    const Solution& start = source.solution;
+    if (!start.weights.empty()) weights = Features::from(start.weights);
+    if (penalty.flow.size() > 0 && std::ssize(start.flow) == penalty.flow.size())
+      penalty.flow = Features::from(start.flow);
+    loss.fit_unpenalised(scores, empty);
+    point = empty;
+  }
+
+  Problem& problem;
+  const Loss& loss;
+  Penalty<Device, T> penalty;
+  Features weights, correlation;
+  Vector scores, residuals;
+  LossPoint point, empty;  // at the weights, and at 0
+  PenaltyTerms terms;
+  double objective = 0, gap = 0;  // in working precision: they steer, and are never reported
+
+  void assess() {
+    loss.fit_unpenalised(scores, point);
+    terms = penalty.terms(weights, correlation);
+    objective = point.value + terms.value();
+    const double lower = terms.lower_bound([&](double scale) { return loss.dual(residuals, scale); });
+    // The certificate drains what is left on bare features; until then it costs about |residual| |w|.
+    gap = objective - lower + std::sqrt(terms.separable.bare_residual * terms.separable.squared_norm);
+  }
+
+  /// The loss's curvature in w along the correlation: a scale for first steps.
+  [[nodiscard]] double curvature_scale() const {
+    double size = 0;
+    for (Index i = 0; i < loss.n_samples(); ++i)
+      if (point.curvatures[i] > 0) size += square(residuals[i]) / point.curvatures[i];
+    const double scale = squared_norm(correlation) / size;
+    return std::isnormal(scale) ? scale : 1;
+  }
+};
+
+}  // namespace structsparse

@@ -1,0 +1,51 @@
+"""Certified structured-sparse models, and validation across sites that cannot leak."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from structsparse import datasets as datasets
+    from structsparse import metrics as metrics
+    from structsparse import prox as prox
+    from structsparse.estimators import EmptyModelWarning as EmptyModelWarning
+    from structsparse.estimators import PenaltyPath as PenaltyPath
+    from structsparse.estimators import StructuredClassifier as StructuredClassifier
+    from structsparse.estimators import StructuredRegressor as StructuredRegressor
+    from structsparse.estimators import critical_scale as critical_scale
+    from structsparse.estimators import fit_path as fit_path
+    from structsparse.model_selection import PenaltySearchCV as PenaltySearchCV
+    from structsparse.structures import Graph as Graph
+    from structsparse.structures import Grid as Grid
+    from structsparse.structures import Mesh as Mesh
+    from structsparse.study import run_study as run_study
+
+# Names load on first use, so that importing the package loads no heavy library.
+_SUBMODULES = ("datasets", "metrics", "prox")
+_HOMES = {
+    "EmptyModelWarning": "estimators",
+    "Graph": "structures",
+    "Grid": "structures",
+    "Mesh": "structures",
+    "PenaltyPath": "estimators",
+    "PenaltySearchCV": "model_selection",
+    "StructuredClassifier": "estimators",
+    "StructuredRegressor": "estimators",
+    "critical_scale": "estimators",
+    "fit_path": "estimators",
+    "run_study": "study",
+}
+__all__ = [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

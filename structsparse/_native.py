@@ -1,0 +1,62 @@
+"""The compiled core, and the threads that it runs on."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from numbers import Integral
+from pathlib import Path
+from threading import Lock
+
+from threadpoolctl import ThreadpoolController
+
+try:
+    import structsparse._core as core
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"structsparse was imported from {Path(__file__).parent}, which has no compiled core. If that is a source "
+        "checkout, it is hiding the installed package: run Python from another folder, or through `uv run`."
+    ) from error
+
+__all__ = ["core", "serial_blas", "thread_count"]
+
+_MAX_THREADS = 1024
+_lock = Lock()
+_limits = ExitStack()
+_solves = 0
+
+
+def thread_count(n_threads: int | None) -> int:
+    """None and -1 mean every core, or as many as OMP_NUM_THREADS allows."""
+    if n_threads is None or n_threads == -1:
+        return core.default_threads()
+    if not isinstance(n_threads, Integral) or not 1 <= n_threads <= _MAX_THREADS:
+        raise ValueError(f"n_threads must be None or an integer from 1 to {_MAX_THREADS}, not {n_threads!r}.")
+    return int(n_threads)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    from structsparse._blas import table
+
+    core.use_blas(table)
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Lend the core SciPy's BLAS, held to one thread so that it does not fight OpenMP's.
+
+    The limit is process-wide, so the last of any concurrent solves is the one to lift it.
+    """
+    global _solves
+    with _lock:
+        if _solves == 0:
+            _limits.enter_context(_blas().limit(limits=1))
+        _solves += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _solves -= 1
+            if _solves == 0:
+                _limits.close()

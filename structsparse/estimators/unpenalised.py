@@ -1,0 +1,43 @@
+"""The directions that no penalty sees: the intercept, covariates and free pieces of the structure."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linprog
+from scipy.sparse import csr_array
+from sklearn.utils import gen_batches
+
+Floats = NDArray[np.float64]
+
+
+def orthonormal_basis(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Rows that span ``columns`` and are orthonormal under ``weights``, and the matrix with basis = mix @ columns.T."""
+    scaled = np.sqrt(weights)[:, None] * columns
+    norms = np.linalg.norm(scaled, axis=0)
+    norms[norms == 0] = 1
+    _, sizes, directions = np.linalg.svd(scaled / norms, full_matrices=False)
+    kept = sizes > max(columns.shape) * np.finfo(float).eps
+    mix = directions[kept] / sizes[kept, None] / norms
+    return mix @ columns.T, mix
+
+
+def piece_sums(X: NDArray[Any], pieces: NDArray[np.int32]) -> Floats:
+    """A column per piece: the sum of its features. Sums of rounding error alone, as of centred rows, are dropped."""
+    members = np.flatnonzero(pieces >= 0)
+    indicator = csr_array((np.ones(len(members)), (members, pieces[members])), (X.shape[1], pieces.max() + 1))
+    blocks = [X[rows] for rows in gen_batches(len(X), max(1, 2**20 // X.shape[1]))]
+    sums = np.vstack([block @ indicator for block in blocks])
+    rounding = np.finfo(X.dtype).eps * np.vstack([np.abs(block) @ indicator for block in blocks])
+    return sums[:, np.linalg.norm(sums, axis=0) > np.linalg.norm(rounding, axis=0)]
+
+
+def separates(basis: Floats, signs: Floats, weights: Floats) -> bool:
+    """Whether a mix of the rows has a positive margin and no negative one: the loss falls along it for ever."""
+    margins = (basis * signs).T[weights > 0]
+    if len(basis) in (0, len(margins)):
+        return len(basis) > 0
+    # Margins scale freely, so the best total is 0, or else at least the cap of 1.
+    total = margins.sum(axis=0)
+    limits = np.r_[np.zeros(len(margins)), 1]
+    return bool(linprog(-total, np.vstack([-margins, total]), limits, bounds=(None, None)).fun < -0.5)

@@ -1,0 +1,74 @@
+"""Proximal operators: each returns ``argmin_x |x - v|^2 / 2 + weight * penalty(x)``.
+
+The result has the shape of ``v``. It is float32 if ``v`` is, and float64 otherwise.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from structsparse._checks import group_numbers, integer, non_negative
+from structsparse._native import core, thread_count
+from structsparse.structures import Grid, Structure, check_structure
+
+__all__ = ["group", "l1", "tv"]
+
+
+def l1(v: ArrayLike, weight: float, *, n_threads: int | None = None) -> NDArray[Any]:
+    """Soft-thresholding, the prox of the sum of absolute values."""
+    values = _finite(v)
+    geometry = core.Geometry(values.size, None, (), ())
+    strengths = core.Strengths(l1=non_negative("weight", weight))
+    return core.prox(values, geometry, strengths, 0, 0, thread_count(n_threads))[0].reshape(values.shape)
+
+
+def group(v: ArrayLike, weight: float, groups: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:
+    """Group soft-thresholding, the prox of the sum of the groups' norms. ``groups`` labels each entry of ``v``."""
+    values, labels = _finite(v), np.asarray(groups)
+    numbers = group_numbers(labels.ravel() if labels.shape == values.shape else labels, values.size, "entries of v")
+    geometry = core.Geometry(values.size, None, numbers, ())
+    strengths = core.Strengths(group=non_negative("weight", weight))
+    return core.prox(values, geometry, strengths, 0, 0, thread_count(n_threads))[0].reshape(values.shape)
+
+
+def tv(
+    v: ArrayLike,
+    weight: float,
+    structure: Structure,
+    *,
+    tol: float = 1e-6,
+    max_iter: int = 1_000_000,
+    n_threads: int | None = None,
+) -> NDArray[Any]:
+    """Total-variation denoising on a `Grid`, `Mesh` or `Graph`.
+
+    ``v`` has a value per feature; for a grid whose mask is a whole box it may have the box's shape. The iteration stops
+    once its duality gap is at most ``tol`` times the objective, and warns if ``max_iter`` steps come first.
+    """
+    values = _finite(v)
+    check_structure(structure, values.size, "v")
+    if np.squeeze(values).ndim > 1 and not (isinstance(structure, Grid) and values.shape == structure.mask.shape):
+        raise ValueError(f"v must be a vector or have the shape of the grid's mask, but has shape {values.shape}.")
+    geometry = core.Geometry(values.size, structure.differences, (), ())
+    strengths = core.Strengths(tv=non_negative("weight", weight))
+    limits = non_negative("tol", tol), integer("max_iter", max_iter, minimum=1)
+    out, gap = core.prox(values, geometry, strengths, *limits, thread_count(n_threads))
+    if np.isnan(gap):
+        raise ValueError("The values of v are too large to square. Rescale them.")
+    if gap > tol:
+        from sklearn.exceptions import ConvergenceWarning
+
+        message = f"prox.tv reached a relative gap of {gap:.1e}, not tol={tol:g}, in max_iter={max_iter} steps."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return out.reshape(values.shape)
+
+
+def _finite(v: ArrayLike) -> NDArray[Any]:
+    values = np.asarray(v)
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"v must hold real numbers, not {values.dtype}.")
+    if not np.isfinite(values).all():
+        raise ValueError(f"v is NaN or infinite at entry {np.flatnonzero(~np.isfinite(values))[0]}.")
+    return np.asarray(values, np.float32 if values.dtype == np.float32 else np.float64, order="C")
