@@ -1,0 +1,19 @@
+"""How a study tells its caller how far it is."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import TypeAlias
+
+Progress: TypeAlias = Callable[[str, int, int], object]  # (stage, steps done, steps in all)
+
+
+def start_stage(progress: Progress | None, stage: str, total: int) -> Callable[[], object]:
+    """Announce a stage, and return the function to call after each of its steps."""
+    done = count()
+
+    def step() -> None:
+        if progress:
+            progress(stage, next(done), total)
+
+    step()
+    return step
