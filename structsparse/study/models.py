@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
 from structsparse.estimators import StructuredClassifier, critical_scale, fit_path
 from structsparse.structures import Grid
+from structsparse.study.blocks import map_column_blocks
 from structsparse.study.grids import Penalties, sparse_grid, svm_grid
 
 # libsvm has no limit of its own, and can take hours at a large C when the classes overlap.
@@ -82,11 +82,17 @@ class _Svm:
         return svm_grid(float(np.average(np.vecdot(data.X, data.X), weights=data.weight)))
 
     def fit(self, data: TrainingSet, points: Sequence[Penalties], tol: float) -> Fits:
-        with threadpool_limits(self.n_threads, user_api="blas"):
-            gram = (data.X @ data.X.T).astype(np.float64)
+        gram = self._gram(data.X)
         solutions = [self._solve(gram, data, point["C"], tol) for point in points]
         duals, intercepts, gaps, converged = map(np.array, zip(*solutions, strict=True))
         return Fits((duals.astype(np.float32) @ data.X).astype(np.float64), intercepts, gaps, converged)
+
+    def _gram(self, X: NDArray[np.float32]) -> NDArray[np.float64]:
+        gram = np.zeros((len(X), len(X)))
+        # Blocks much wider than they are tall keep the n x n parts small beside X.
+        for part in map_column_blocks(lambda at: X[:, at] @ X[:, at].T, X.shape, self.n_threads, 8 * len(X)):
+            gram += part
+        return gram
 
     def _solve(
         self, gram: NDArray[np.float64], data: TrainingSet, C: float, tol: float

@@ -1,18 +1,11 @@
 """Confound regression and standardisation, learnt on training rows."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import NDArray
 
+from structsparse.study.blocks import map_column_blocks
 from structsparse.study.samples import Rows
 
-_T = TypeVar("_T")
-
-# Columns are taken a block at a time, so that X is read from memory once and the other passes stay in cache.
-_BLOCK_ELEMENTS = 2**18
 # A residual this small beside the feature's own variation is float32 rounding.
 _ROUNDING = 1e-5
 
@@ -54,7 +47,7 @@ class Scaler:
             np.divide(1, deviation, out=self._scale[columns], where=varies)
             np.multiply(block, self._scale[columns], out=Z[:, columns])
 
-        self._over_blocks(fit_block, len(rows))
+        list(map_column_blocks(fit_block, Z.shape, self.n_threads))
         return Z
 
     def scores(
@@ -71,13 +64,7 @@ class Scaler:
             expected = (raw @ self._origin[columns])[:, None] + raw @ self._coefs[:, columns].T @ design.T
             return raw @ X[rows, columns].astype(np.float64).T - expected
 
-        return np.sum(self._over_blocks(score_block, len(rows)), axis=0)
-
-    def _over_blocks(self, job: Callable[[slice], _T], n_rows: int) -> list[_T]:
-        width = max(_BLOCK_ELEMENTS // max(n_rows, 1), 16)
-        blocks = [slice(start, start + width) for start in range(0, len(self._scale), width)]
-        with ThreadPoolExecutor(self.n_threads) as pool:
-            return list(pool.map(job, blocks))
+        return np.sum(list(map_column_blocks(score_block, (len(rows), X.shape[1]), self.n_threads)), axis=0)
 
     def _design(self, covariates: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.column_stack([np.ones(len(covariates)), (covariates - self._centre) * self._covariate_scale])
