@@ -58,7 +58,7 @@ def test_held_out_scores_match_scikit_learn_pipelines(tmp_path):
 def test_a_held_out_sites_labels_cannot_change_its_predictions(tmp_path):
     table, volumes = simulate(SITES)
     table["age"] = np.random.default_rng(0).uniform(20, 60, len(table))
-    extra = {"models": MODELS, "covariates": "age", "threads": 2}
+    extra = {"models": MODELS, "covariates": "age"}
     before = run_study(**write(tmp_path, table, volumes) | extra).predictions
     table.loc[table["site"] == "a", "group"] = ["control", "case", "case"] * 8
     after = run_study(**write(tmp_path, table) | extra).predictions

@@ -13,15 +13,17 @@ PENALTY_NAMES = {
     "enettv": ("l1", "l2", "tv"),
 }
 
-# Mixes of penalties from each end of the useful part of the paper's grid: mostly sparse, and mostly smooth.
+# tv / l1 is a length: TV costs a ball of voxels more than l1 does if its radius is under 3 tv / l1, so the three values
+# span single voxels to lobes. With far more voxels than rows, a ridge acts only when it is well above l1. Without one,
+# l1 and TV pick a few of many correlated regions, and other ones in the next fold. GraphNet is a ridge of its own.
 _RAYS: dict[str, list[Penalties]] = {
-    "enet": [{"l1": 1, "l2": 1}, {"l1": 1, "l2": 10}],
-    "graphnet": [{"l1": 1, "l2": 10, "graphnet": 10}, {"l1": 1, "l2": 10, "graphnet": 100}],
-    "enettv": [{"l1": 1, "l2": 10, "tv": 1}, {"l1": 1, "l2": 10, "tv": 10}],
+    "enet": [{"l1": 1, "l2": l2} for l2 in (1, 10, 100)],
+    "graphnet": [{"l1": 1, "l2": 10, "graphnet": graphnet} for graphnet in (10, 100)],
+    "enettv": [{"l1": 1, "l2": 100, "tv": tv} for tv in (0.3, 2, 10)],
 }
-# From the empty model down to a hundredth of its penalty, as in glmnet. The empty model itself is left out: the inner
-# folds, being smaller, would keep a few features at that penalty and could choose it on their merit.
-_FRACTIONS = [100 ** (-step / 5) for step in range(1, 6)]
+# Steps down from the empty model, to where the training rows are separated and the map stops changing. The empty model
+# itself is left out: the smaller inner folds would keep a few features at its penalty, and could choose it for them.
+_FRACTIONS = [0.4**step for step in range(1, 5)]
 
 
 def sparse_grid(model: str, critical_scale: Callable[[Penalties], float]) -> list[Penalties]:
