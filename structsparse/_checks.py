@@ -14,10 +14,18 @@ def non_negative(name: str, value: Any) -> float:
     return float(value)
 
 
-def integer(name: str, value: Any, *, minimum: int) -> int:
-    if not isinstance(value, Integral) or not minimum <= int(value) < 2**63:
+def integer(name: str, value: Any, *, minimum: int, maximum: int = 2**63 - 1) -> int:
+    if not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
+    if int(value) > maximum:
+        raise ValueError(f"{name} must be at most {maximum}, not {value!r}.")
     return int(value)
+
+
+def boolean(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def one_each(name: str, values: ArrayLike, count: int, things: str) -> NDArray[Any]:
@@ -28,7 +36,11 @@ def one_each(name: str, values: ArrayLike, count: int, things: str) -> NDArray[A
 
 
 def non_negative_each(name: str, values: ArrayLike, count: int, things: str) -> NDArray[np.float64]:
-    array = one_each(name, values, count, things).astype(np.float64)
+    array = one_each(name, values, count, things)
+    try:
+        array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}.") from error
     if (bad := np.flatnonzero(~np.isfinite(array) | (array < 0))).size:
         raise ValueError(f"{name} must be finite and non-negative, but entry {bad[0]} is {array[bad[0]]}.")
     return array
@@ -41,6 +53,15 @@ def group_numbers(groups: ArrayLike, count: int, things: str) -> NDArray[np.int3
         used = np.zeros(labels.max() + 1, bool)
         used[labels] = True
         return (np.cumsum(used, dtype=np.int32) - 1)[labels]
-    if labels.dtype.kind in "fO" and (missing := np.flatnonzero([x is None or x != x for x in labels.tolist()])).size:
+    if labels.dtype.kind in "fO" and (missing := np.flatnonzero(list(map(_is_missing, labels.tolist())))).size:
         raise ValueError(f"groups has no label at entry {missing[0]}. Give such a feature a group of its own.")
-    return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+    try:
+        return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+    except TypeError as error:
+        raise ValueError(f"groups mixes labels that cannot be sorted together: {error}.") from error
+
+
+def _is_missing(label: object) -> bool:
+    """None, NaN, or pandas' NA, whose comparisons are neither true nor false."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from numbers import Integral
 from pathlib import Path
 from threading import Lock
 
 from threadpoolctl import ThreadpoolController
+
+from structsparse._checks import integer
 
 try:
     import structsparse._core as core
@@ -29,9 +30,7 @@ def thread_count(n_threads: int | None) -> int:
     """None and -1 mean every core, or as many as OMP_NUM_THREADS allows."""
     if n_threads is None or n_threads == -1:
         return core.default_threads()
-    if not isinstance(n_threads, Integral) or not 1 <= n_threads <= _MAX_THREADS:
-        raise ValueError(f"n_threads must be None or an integer from 1 to {_MAX_THREADS}, not {n_threads!r}.")
-    return int(n_threads)
+    return integer("n_threads", n_threads, minimum=1, maximum=_MAX_THREADS)
 
 
 @cache

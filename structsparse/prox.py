@@ -18,19 +18,15 @@ __all__ = ["group", "l1", "tv"]
 
 def l1(v: ArrayLike, weight: float, *, n_threads: int | None = None) -> NDArray[Any]:
     """Soft-thresholding, the prox of the sum of absolute values."""
-    values = _finite(v)
-    geometry = core.Geometry(values.size, None, (), ())
-    strengths = core.Strengths(l1=non_negative("weight", weight))
-    return core.prox(values, geometry, strengths, 0, 0, thread_count(n_threads))[0].reshape(values.shape)
+    values = _real(v)
+    return _prox(values, "l1", weight, core.Geometry(values.size, None, (), ()), n_threads)[0]
 
 
 def group(v: ArrayLike, weight: float, groups: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:
     """Group soft-thresholding, the prox of the sum of the groups' norms. ``groups`` labels each entry of ``v``."""
-    values, labels = _finite(v), np.asarray(groups)
+    values, labels = _real(v), np.asarray(groups)
     numbers = group_numbers(labels.ravel() if labels.shape == values.shape else labels, values.size, "entries of v")
-    geometry = core.Geometry(values.size, None, numbers, ())
-    strengths = core.Strengths(group=non_negative("weight", weight))
-    return core.prox(values, geometry, strengths, 0, 0, thread_count(n_threads))[0].reshape(values.shape)
+    return _prox(values, "group", weight, core.Geometry(values.size, None, numbers, ()), n_threads)[0]
 
 
 def tv(
@@ -47,28 +43,46 @@ def tv(
     ``v`` has a value per feature; for a grid whose mask is a whole box it may have the box's shape. The iteration stops
     once its duality gap is at most ``tol`` times the objective, and warns if ``max_iter`` steps come first.
     """
-    values = _finite(v)
+    values = _real(v)
     check_structure(structure, values.size, "v")
     if np.squeeze(values).ndim > 1 and not (isinstance(structure, Grid) and values.shape == structure.mask.shape):
         raise ValueError(f"v must be a vector or have the shape of the grid's mask, but has shape {values.shape}.")
     geometry = core.Geometry(values.size, structure.differences, (), ())
-    strengths = core.Strengths(tv=non_negative("weight", weight))
     limits = non_negative("tol", tol), integer("max_iter", max_iter, minimum=1)
-    out, gap = core.prox(values, geometry, strengths, *limits, thread_count(n_threads))
-    if np.isnan(gap):
-        raise ValueError("The values of v are too large to square. Rescale them.")
-    if gap > tol:
+    out, gap = _prox(values, "tv", weight, geometry, n_threads, limits)
+    if not gap <= tol:
         from sklearn.exceptions import ConvergenceWarning
 
         message = f"prox.tv reached a relative gap of {gap:.1e}, not tol={tol:g}, in max_iter={max_iter} steps."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return out.reshape(values.shape)
+    return out
 
 
-def _finite(v: ArrayLike) -> NDArray[Any]:
+def _prox(
+    values: NDArray[Any],
+    penalty: str,
+    weight: float,
+    geometry: core.Geometry,
+    n_threads: int | None,
+    limits: tuple[float, int] = (0, 0),
+) -> tuple[NDArray[Any], float]:
+    """The prox and its relative gap."""
+    largest = max(values.max(initial=0), -values.min(initial=0))
+    if not np.isfinite(largest):
+        raise ValueError(f"v is NaN or infinite at entry {np.flatnonzero(~np.isfinite(values))[0]}.")
+    weight = non_negative("weight", weight)
+    # Squares must stay in range. The prox of a norm commutes with scaling, which is exact for a power of two.
+    power = int(np.frexp(largest)[1])
+    if extreme := abs(power) > np.finfo(values.dtype).maxexp // 4:
+        with np.errstate(over="ignore"):
+            values, weight = np.ldexp(values, -power), float(np.ldexp(weight, -power))
+    strengths = core.Strengths(**{penalty: min(weight, float(np.finfo(values.dtype).max))})
+    out, gap = core.prox(values, geometry, strengths, *limits, thread_count(n_threads))
+    return (np.ldexp(out, power) if extreme else out).reshape(values.shape), gap
+
+
+def _real(v: ArrayLike) -> NDArray[Any]:
     values = np.asarray(v)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"v must hold real numbers, not {values.dtype}.")
-    if not np.isfinite(values).all():
-        raise ValueError(f"v is NaN or infinite at entry {np.flatnonzero(~np.isfinite(values))[0]}.")
     return np.asarray(values, np.float32 if values.dtype == np.float32 else np.float64, order="C")

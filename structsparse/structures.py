@@ -90,7 +90,7 @@ class Graph(Structure):
     """
 
     def __init__(self, edges: ArrayLike, *, n_features: int, weights: ArrayLike | None = None) -> None:
-        self.n_features = integer("n_features", n_features, minimum=1)
+        self.n_features = integer("n_features", n_features, minimum=1, maximum=2**31 - 2)
         pairs = np.sort(_indices("edges", edges, 2, self.n_features), axis=1)
         given = np.ones(len(pairs)) if weights is None else non_negative_each("weights", weights, len(pairs), "edges")
         _, first, repeats = np.unique(pairs @ [self.n_features, 1], return_index=True, return_inverse=True)
@@ -128,8 +128,8 @@ class Mesh(Graph):
 def binary_mask(values: NDArray[Any], name: str, remedy: str) -> NDArray[np.bool_]:
     """Where a two-valued image is not 0. ``name`` and ``remedy`` word the errors."""
     if values.dtype != bool:
-        values = np.nan_to_num(values.astype(np.float64))
-        high = values.max(initial=0)
+        values = np.nan_to_num(values.astype(np.float64), posinf=np.inf, neginf=-np.inf)
+        high = values.max(initial=0, where=values < np.inf)
         noise = _BINARY_NOISE * max(high, 1)
         if (np.minimum(np.abs(values), np.abs(values - high)) > noise).any():
             low, high = values.min(), values.max()

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from structsparse._checks import integer, non_negative, non_negative_each
+from structsparse._checks import boolean, integer, non_negative, non_negative_each
 from structsparse._native import core, thread_count
 from structsparse.estimators.penalties import Layout, Strengths
 from structsparse.estimators.training import Fit, Options, TrainingSet, readable_in_place
@@ -90,10 +90,9 @@ class StructuredModel(BaseEstimator):
         raise NotImplementedError
 
     def _training_set(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> TrainingSet:
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
+        fit_intercept = boolean("fit_intercept", self.fit_intercept)
         X, y = validate_data(self, X, y, **_X_FORMAT)
-        X = readable_in_place(X, thread_count(self.n_threads))
+        X = readable_in_place(X, thread_count(self.n_threads), for_fit=True)
         n_samples, n_columns = X.shape
         if integer("n_covariates", self.n_covariates, minimum=0) >= n_columns:
             raise ValueError(f"n_covariates={self.n_covariates} leaves none of the {n_columns} columns to penalise.")
@@ -105,13 +104,13 @@ class StructuredModel(BaseEstimator):
         if not weights.any():
             raise ValueError("Every sample_weight is zero.")
         targets, weights = self._targets(y, weights / weights.max())
-        return TrainingSet(X, self._loss, targets, weights / weights.sum(), layout, bool(self.fit_intercept))
+        return TrainingSet(X, self._loss, targets, weights / weights.sum(), layout, fit_intercept)
 
     def _options(self, training: TrainingSet) -> Options:
         solver = self.solver
         if solver == "auto":
             solver = "admm" if min(training.X.shape) <= _ADMM_MAX_SIDE else "fista"
-        if solver not in _DEFAULT_MAX_ITER:
+        if not isinstance(solver, str) or solver not in _DEFAULT_MAX_ITER:
             raise ValueError(f"solver must be 'auto', 'admm', 'fista' or 'conesta', not {solver!r}.")
         max_iter = _DEFAULT_MAX_ITER[solver] if self.max_iter is None else self.max_iter
         return Options(
@@ -119,7 +118,7 @@ class StructuredModel(BaseEstimator):
             tol=non_negative("tol", self.tol),
             max_iter=integer("max_iter", max_iter, minimum=1),
             threads=thread_count(self.n_threads),
-            keep_flow=bool(self.warm_start),
+            keep_flow=boolean("warm_start", self.warm_start),
         )
 
     def _warm_start(self, training: TrainingSet) -> Fit | None:

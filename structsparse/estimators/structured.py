@@ -133,7 +133,8 @@ class StructuredClassifier(ClassifierMixin, StructuredModel):
         self.classes_: NDArray[Any] = classes[present]
         if len(present) < 2:
             found = f"only one class, {self.classes_.tolist()[0]!r}," if len(present) else "no class"
-            raise ValueError(f"A classifier needs two classes, but y has {found} with positive weight.")
+            weighted = "among rows with a positive sample_weight and class_weight"
+            raise ValueError(f"A classifier needs two classes, but y has {found} {weighted}.")
         positive = present[1:] if len(present) == 2 else present
         return np.where(numbers == positive[:, None], 1.0, -1.0), weights
 
@@ -143,8 +144,9 @@ class StructuredClassifier(ClassifierMixin, StructuredModel):
             # A fold may lack a class, so a stray key is a mistake only if a class then goes without.
             if (stray := [key for key in given if key not in classes]) and not set(classes) <= set(given):
                 raise ValueError(f"class_weight names {stray}, but the classes are {classes}.")
-            return np.array([non_negative("class_weight", given.get(label, 1)) for label in classes])
-        if given != "balanced":
+            factors = np.array([non_negative("class_weight", given.get(label, 1)) for label in classes])
+            return factors / (factors.max() or 1)
+        if not isinstance(given, str) or given != "balanced":
             raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {given!r}.")
         return 1 / np.where(totals > 0, totals, 1)
 

@@ -13,6 +13,8 @@ from structsparse.estimators.unpenalised import Floats, orthonormal_basis, piece
 
 # Below this tolerance, iterations on float32 data run in double from the start.
 _SINGLE_PRECISION_TOL = 5e-6
+# The solvers square the data and the weights, whose size is its inverse, in double.
+_MAX_SCALE = 1e100
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,25 @@ class Fit:
     flows: list[Floats]
 
 
-def readable_in_place(X: NDArray[Any], threads: int) -> NDArray[Any]:
+def readable_in_place(X: NDArray[Any], threads: int, *, for_fit: bool = False) -> NDArray[Any]:
     """X, if it is finite, in a layout that the core reads. Rows or columns that are contiguous need no copy."""
     if X.itemsize not in X.strides or not X.flags.aligned:
         X = np.array(X, order="C")
-    with np.errstate(all="ignore"):
-        suspects = np.flatnonzero(~np.isfinite(core.multiply(X, np.ones((1, X.shape[1])), False, threads)[0]))
-    if suspects.size:
+    sums = core.multiply(X, np.ones((1, X.shape[1])), False, threads)[0]
+    if (suspects := np.flatnonzero(~np.isfinite(sums))).size:
         row = X[suspects[0]]
         column = np.argmax(np.where(np.isnan(row), np.inf, np.abs(row)))
         what = "NaN" if np.isnan(row[column]) else "infinity or a value too large to add"
         raise ValueError(f"X contains {what} at row {suspects[0]}, column {column}.")
+    if for_fit and not 1 / _MAX_SCALE < np.abs(sums).max() < _MAX_SCALE:  # spares most X two more passes
+        _check_scale("X", X)
     return X
+
+
+def _check_scale(name: str, values: NDArray[Any]) -> None:
+    largest = float(max(values.max(), -values.min()))
+    if largest > _MAX_SCALE or 0 < largest < 1 / _MAX_SCALE:
+        raise ValueError(f"{name} has values of size {largest:.1e}, too extreme to square. Rescale it.")
 
 
 class TrainingSet:
@@ -71,6 +80,7 @@ class TrainingSet:
         if fit_intercept and loss is core.LossKind.squared:
             self.offsets = np.clip(targets @ weights, targets.min(axis=1), targets.max(axis=1))
         self.targets = targets - self.offsets[:, None]
+        _check_scale("y", self.targets)
         self.columns = np.column_stack([np.full(len(X), float(fit_intercept)), X[:, : self.n_covariates]])
         self.basis, self.mix = orthonormal_basis(self.columns, weights)
         self._free_bases: dict[tuple[bool, bool], Floats] = {}
