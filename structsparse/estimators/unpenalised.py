@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linprog
 from scipy.sparse import csr_array
+from scipy.special import expit
 from sklearn.utils import gen_batches
 
 Floats = NDArray[np.float64]
@@ -26,7 +27,7 @@ def piece_sums(X: NDArray[Any], pieces: NDArray[np.int32]) -> Floats:
     """A column per piece: the sum of its features. Sums of rounding error alone, as of centred rows, are dropped."""
     members = np.flatnonzero(pieces >= 0)
     indicator = csr_array((np.ones(len(members)), (members, pieces[members])), (X.shape[1], pieces.max() + 1))
-    blocks = [X[rows] for rows in gen_batches(len(X), max(1, 2**20 // X.shape[1]))]
+    blocks = [X[rows] for rows in gen_batches(len(X), max(1, 2**18 // X.shape[1]))]
     sums = np.vstack([block @ indicator for block in blocks])
     rounding = np.finfo(X.dtype).eps * np.vstack([np.abs(block) @ indicator for block in blocks])
     return sums[:, np.linalg.norm(sums, axis=0) > np.linalg.norm(rounding, axis=0)]
@@ -37,7 +38,28 @@ def separates(basis: Floats, signs: Floats, weights: Floats) -> bool:
     margins = (basis * signs).T[weights > 0]
     if len(basis) in (0, len(margins)):
         return len(basis) > 0
+    if _overlap_is_proved(margins):
+        return False
     # Margins scale freely, so the best total is 0, or else at least the cap of 1.
     total = margins.sum(axis=0)
     limits = np.r_[np.zeros(len(margins)), 1]
     return bool(linprog(-total, np.vstack([-margins, total]), limits, bounds=(None, None)).fun < -0.5)
+
+
+def _overlap_is_proved(margins: Floats) -> bool:
+    """A quick test that spares most data the linear programme, which is slow and deaf to Ctrl-C.
+
+    No direction separates if some positive mix of the samples' margins is 0 (Stiemke's lemma). A Newton step of the
+    logistic loss gives the mix ``wrong * (1 - right * step)``, which is positive close to a minimiser.
+    """
+    scores = np.zeros(len(margins))
+    for _ in range(15):
+        wrong, right = expit(-scores), expit(scores)
+        sizes, directions = np.linalg.eigh(margins.T * (wrong * right) @ margins)
+        if sizes[0] <= 1e-10 * sizes[-1]:
+            return False
+        step = margins @ (directions @ (wrong @ margins @ directions / sizes))
+        if (right * step).max() < 0.5 and wrong.min() > 0:
+            return True
+        scores += step
+    return False
