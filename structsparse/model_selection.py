@@ -2,20 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterator
-from inspect import signature
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.parallel import Parallel, delayed
 
 from structsparse.estimators import PENALTY_NAMES, fit_path
 
@@ -55,22 +52,29 @@ class PenaltySearchCV(GridSearchCV):
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Score every candidate, then refit the best on all rows. ``groups`` goes to the splitter."""
         X, y = indexable(X, y)
-        scorers = self._scorers()
-        split_params, fit_params, score_params = self._route(params)
+        if y is None:
+            raise ValueError("The search requires y to be passed, but the target y is None.")
+        scorer, _ = self._get_scorers()
+        routed = self._get_routed_params_for_fit(params)
+        fit_params, score_params = routed.estimator.fit, routed.scorer.score
         candidates = list(ParameterGrid(self.param_grid))
-        splits = list(check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, **split_params))
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = list(splitter.split(X, y, **routed.splitter.split))
         if not candidates or not splits:
-            raise ValueError(f"The search has {len(candidates)} candidates and {len(splits)} splits.")
+            raise ValueError(f"No fits were performed: {len(candidates)} candidates and {len(splits)} splits.")
 
-        def evaluate(train: NDArray[Any], test: NDArray[Any]) -> list[dict[str, float]]:
+        def evaluate(train: NDArray[Any], test: NDArray[Any]) -> list[Params]:
             parts = {"test": test, "train": train} if self.return_train_score else {"test": test}
-            return _evaluate(self.estimator, candidates, X, y, train, parts, scorers, fit_params, score_params)
+            return _evaluate(self.estimator, candidates, X, y, train, parts, scorer, fit_params, score_params)
 
         folds = Parallel(self.n_jobs, prefer="threads")(delayed(evaluate)(*split) for split in splits)
-        self.cv_results_ = _tabulate(candidates, folds)
+        results = [fold[index] for index in range(len(candidates)) for fold in folds]
+        self.multimetric_ = isinstance(results[0]["test_scores"], dict)
+        if self.multimetric_:
+            self._check_refit_for_multimetric(results[0]["test_scores"])
+        self.cv_results_ = self._format_results(candidates, len(splits), results)
         self.n_splits_ = len(splits)
-        self.multimetric_ = "score" not in scorers
-        self.scorer_ = scorers if self.multimetric_ else scorers["score"]
+        self.scorer_ = getattr(scorer, "_scorers", scorer)
         if self.refit or not self.multimetric_:
             self._choose(candidates)
         if self.refit:
@@ -81,32 +85,13 @@ class PenaltySearchCV(GridSearchCV):
                 self.feature_names_in_ = self.best_estimator_.feature_names_in_
         return self
 
-    def _scorers(self) -> dict[str, Callable[..., float]]:
-        if self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring):
-            return {"score": check_scoring(self.estimator, self.scoring)}
-        named = self.scoring if isinstance(self.scoring, dict) else {name: name for name in self.scoring}
-        if self.refit and not callable(self.refit) and self.refit not in named:
-            raise ValueError(f"With several scorers, refit must be False or one of {list(named)}, not {self.refit!r}.")
-        return {name: check_scoring(self.estimator, scoring) for name, scoring in named.items()}
-
-    def _route(self, params: Params) -> tuple[Params, Params, Params]:
-        """The arguments of the splitter, the fit and the scorers."""
-        if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **params)
-            return routed.splitter.split, routed.estimator.fit, routed.scorer.score
-        fit_params = {name: value for name, value in params.items() if name != "groups"}
-        weights = {name: value for name, value in params.items() if name == "sample_weight" and value is not None}
-        return {"groups": params.get("groups")}, fit_params, weights
-
     def _choose(self, candidates: list[Params]) -> None:
-        if callable(self.refit):
-            self.best_index_ = self.refit(self.cv_results_)
-        else:
-            scores = self.cv_results_[f"mean_test_{self.refit if self.multimetric_ else 'score'}"]
-            if np.isnan(scores).all():
+        metric = self.refit if self.multimetric_ else "score"
+        self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
+        if not callable(self.refit):
+            self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
+            if np.isnan(self.best_score_):
                 raise ValueError("Every candidate's score is undefined. Does a validation fold hold only one class?")
-            self.best_index_ = int(np.nanargmax(scores))
-            self.best_score_ = scores[self.best_index_]
         self.best_params_ = candidates[self.best_index_]
 
 
@@ -116,7 +101,10 @@ def _candidate(estimator: Any, params: Params) -> Any:
 
 def _paths(estimator: Any, candidates: list[Params]) -> Iterator[tuple[Any, dict[int, Params]]]:
     """Each setting of the other parameters, with the penalties of its candidates by index."""
-    prefix = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
+    prefix, last = "", estimator
+    while isinstance(last, Pipeline):
+        step, last = last.steps[-1]
+        prefix += f"{step}__"
     penalties = {prefix + name: name for name in PENALTY_NAMES}
     paths: dict[frozenset[tuple[str, int]], tuple[Params, dict[int, Params]]] = {}
     for index, candidate in enumerate(candidates):
@@ -140,7 +128,7 @@ def _fit_models(model: Any, X: Any, y: Any, points: list[Params], params: Params
     if head:
         transformer = model[:-1]
         X, head = transformer.fit_transform(X, y, **params), transformer.steps
-    return [Pipeline([*head, (name, fitted)]) for fitted in fit_path(last, X, y, points, **own).estimators]
+    return [Pipeline([*head, (name, fitted)]) for fitted in _fit_models(last, X, y, points, own)]
 
 
 def _evaluate(
@@ -150,46 +138,26 @@ def _evaluate(
     y: Any,
     train: NDArray[Any],
     parts: dict[str, NDArray[Any]],
-    scorers: dict[str, Callable[..., float]],
+    scorer: Callable[..., Any],
     fit_params: Params,
     score_params: Params,
-) -> list[dict[str, float]]:
-    """Each candidate's times and scores on one fold."""
+) -> list[Params]:
+    """Each candidate's times and scores on one fold, in the form that `GridSearchCV` tabulates."""
 
     def take(rows: NDArray[Any], params: Params) -> tuple[Any, Any, Params]:
-        per_row = {name: _safe_indexing(value, rows) for name, value in params.items() if np.ndim(value) > 0}
+        per_row = {name: _safe_indexing(each, rows) for name, each in params.items() if np.shape(each)[:1] == (len(y),)}
         return _safe_indexing(X, rows), _safe_indexing(y, rows), params | per_row
 
     X_train, y_train, train_params = take(train, fit_params)
     scored = {part: take(rows, score_params) for part, rows in parts.items()}
-    results: list[dict[str, float]] = [{} for _ in candidates]
+    results: list[Params] = [{} for _ in candidates]
     for model, points in _paths(estimator, candidates):
         start = time.perf_counter()
         models = _fit_models(model, X_train, y_train, list(points.values()), train_params)
         fit_time = (time.perf_counter() - start) / len(points)
         for index, fitted in zip(points, models, strict=True):
             start = time.perf_counter()
-            for part, rows in scored.items():
-                results[index] |= {f"{part}_{name}": _score(scorer, fitted, *rows) for name, scorer in scorers.items()}
+            for part, (X_part, y_part, params) in scored.items():
+                results[index][f"{part}_scores"] = scorer(fitted, X_part, y_part, **params)
             results[index] |= {"fit_time": fit_time, "score_time": time.perf_counter() - start}
     return results
-
-
-def _score(scorer: Callable[..., float], model: Any, X: Any, y: Any, params: Params) -> float:
-    accepted = signature(scorer).parameters
-    return scorer(model, X, y, **{name: params[name] for name in params if name in accepted or "kwargs" in accepted})
-
-
-def _tabulate(candidates: list[Params], folds: list[list[dict[str, float]]]) -> dict[str, Any]:
-    table: dict[str, Any] = {"params": candidates}
-    for index, candidate in enumerate(candidates):
-        for name, value in candidate.items():
-            table.setdefault(f"param_{name}", np.ma.masked_all(len(candidates), object))[index] = value
-    for key in folds[0][0]:
-        values = np.array([[result[key] for result in fold] for fold in folds], float)
-        table |= {f"mean_{key}": values.mean(axis=0), f"std_{key}": values.std(axis=0)}
-        if key not in ("fit_time", "score_time"):
-            table |= {f"split{k}_{key}": row for k, row in enumerate(values)}
-        if key.startswith("test_"):
-            table[f"rank_{key}"] = rankdata(-np.nan_to_num(values.mean(axis=0), nan=-np.inf), "min").astype(np.int32)
-    return table
