@@ -1,5 +1,6 @@
 #include "geometry/forest.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 namespace structsparse {
@@ -41,6 +42,14 @@ Forest::Forest(const Differences& d, const std::vector<bool>& bare) : pieces_(d.
       queue.push_back(node);
       grow(piece++);
     }
+}
+
+void Forest::centre(std::span<double> values) const {
+  Vector totals(std::ranges::max(pieces_) + 1), sizes(totals.size());
+  for (std::size_t j = 0; j < values.size(); ++j)
+    if (pieces_[j] >= 0) totals[pieces_[j]] += values[j], ++sizes[pieces_[j]];
+  for (std::size_t j = 0; j < values.size(); ++j)
+    if (pieces_[j] >= 0) values[j] -= totals[pieces_[j]] / sizes[pieces_[j]];
 }
 
 void Forest::drain(std::span<double> residual, std::span<double> flow) const {

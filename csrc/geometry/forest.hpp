@@ -13,6 +13,9 @@ class Forest {
   /// Each feature's free piece, numbered from 0, or -1.
   [[nodiscard]] const std::vector<Id>& free_pieces() const noexcept { return pieces_; }
 
+  /// Takes each free piece's mean off its values.
+  void centre(std::span<double> values) const;
+
   /// Changes `flow` so that residual = c - D'flow is 0 on bare features. Each free piece's residual must sum to 0.
   void drain(std::span<double> residual, std::span<double> flow) const;
 

@@ -39,8 +39,9 @@ class Design : public Products<Device, float>, public Products<Device, double> {
   /// X X', after taking the column means off X if `centred`, with products in single precision if `single`.
   [[nodiscard]] virtual Symmetric sample_gram(bool centred, bool single, const Stop& stop) const = 0;
 
-  /// X' diag(weights) X, in double.
-  [[nodiscard]] virtual Symmetric feature_gram(std::span<const double> weights, const Stop& stop) const = 0;
+  /// X' diag(weights) X in double, after taking `means` off the columns of X.
+  [[nodiscard]] virtual Symmetric feature_gram(std::span<const double> weights, std::span<const double> means,
+                                               const Stop& stop) const = 0;
 };
 
 }  // namespace structsparse

@@ -51,6 +51,7 @@ void shrink(const SeparableView<T>& h, double curvature, const T* target, T* out
 
 struct SeparableSums {
   double value;          // h(w)
+  double absolute_sum;   // |w|_1
   double squared_norm;   // |w|^2
   double alignment;      // w.c
   double excess;         // 2 l2 h*(r), over features that h penalises
@@ -77,21 +78,28 @@ STRUCTSPARSE_SHARED double group_gauge(const SeparableView<double>& h, const T* 
   return high;
 }
 
-/// Everything that the primal and dual values need of h, in double, at weights w, correlation c and residual r.
-template <class Device, class T>
-SeparableSums separable_sums(const SeparableView<double>& h, const T* w, const T* c, const T* r) {
+/// The sums without the group term. Whether there are factors is fixed at compile time so that the loop vectorises.
+template <class Device, bool Factors, class T>
+SeparableSums feature_sums(const SeparableView<double>& h, const T* w, const T* c, const T* r) {
   const double penalised = h.l1 > 0 || h.l2 > 0 || h.group > 0 ? 1 : 0;
-  const auto sums = Device::template reduce<5, 1>(h.n_features, [=] STRUCTSPARSE_SHARED(Index j) {
-    const double x = w[j], factor = h.factor(j) * penalised, residual = r[j];
-    const double inverse = factor > 0 ? 1 / factor : 0;
-    return std::array<double, 6>{factor * (h.l1 * std::abs(x) + h.l2 / 2 * x * x),
+  const auto sums = Device::template reduce<6, 1>(h.n_features, [=] STRUCTSPARSE_SHARED(Index j) {
+    const double x = w[j], factor = Factors ? penalised * h.factors[j] : penalised, residual = r[j];
+    const double inverse = !Factors ? penalised : factor > 0 ? 1 / factor : 0;
+    return std::array<double, 7>{factor * (h.l1 * std::abs(x) + h.l2 / 2 * x * x),
+                                 std::abs(x),
                                  x * x,
                                  x * c[j],
                                  square(soft_threshold(residual, h.l1 * factor)) * inverse,
-                                 factor > 0 ? 0 : residual * residual,
+                                 (factor > 0 ? 0 : 1) * residual * residual,
                                  std::abs(residual) * inverse};
   });
-  SeparableSums out{sums[0], sums[1], sums[2], sums[3], sums[4], sums[5] > 0 ? sums[5] / h.l1 : 0};
+  return {sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6] > 0 ? sums[6] / h.l1 : 0};
+}
+
+/// Everything that the primal and dual values need of h, in double, at weights w, correlation c and residual r.
+template <class Device, class T>
+SeparableSums separable_sums(const SeparableView<double>& h, const T* w, const T* c, const T* r) {
+  SeparableSums out = h.factors ? feature_sums<Device, true>(h, w, c, r) : feature_sums<Device, false>(h, w, c, r);
   if (h.n_groups == 0) return out;
 
   const auto group_terms = [=] STRUCTSPARSE_SHARED(Index g) {

@@ -62,8 +62,11 @@ void Loss::fit_unpenalised(std::span<const double> scores, LossPoint& point) con
     unpenalised.add_to(point.fitted, coefficients);
     differentiate(point);
   };
-  point.coefficients.resize(unpenalised.size());
-  move_to(point.coefficients);
+  point.fitted.resize(n_samples());
+  // Start where the fitted values move least: uncentred X shifts all scores together, far enough to saturate the loss.
+  Vector change(scores.begin(), scores.end());
+  for (Index i = 0; i < n_samples(); ++i) change[i] = weights[i] * (point.fitted[i] - change[i]);
+  move_to(unpenalised.dots(change));
   for (int newton = 0; newton < 100 && unpenalised.size() > 0; ++newton) {
     const Vector start = point.coefficients, step = weighted_projection(unpenalised, point.curvatures, point.residuals);
     const double before = point.value, decrement = dot(step, unpenalised.dots(point.residuals));

@@ -29,7 +29,8 @@ struct LossPoint {
 };
 
 /// L(fitted) = sum_i s_i loss(y_i, fitted_i), with y = -1 or 1 for the logistic loss and s summing to 1.
-/// `unpenalised` is a basis Z of the intercept and covariates. A dual point, "residuals", has Z' residuals = 0.
+/// `unpenalised` is a basis Z of the intercept and covariates, orthonormal under s.
+/// A dual point, "residuals", has Z' residuals = 0.
 struct Loss {
   LossKind kind;
   std::span<const double> targets, weights;
@@ -40,7 +41,7 @@ struct Loss {
   /// Sets the point's value, residuals and curvatures from its fitted values.
   void differentiate(LossPoint& point) const;
 
-  /// Moves `point` to these scores, starting from its own coefficients.
+  /// Moves `point` to these scores, starting near its own fitted values.
   void fit_unpenalised(std::span<const double> scores, LossPoint& point) const;
 
   /// -L*(-scale residuals), after clipping into the conjugate's domain.

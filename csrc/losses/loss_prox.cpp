@@ -5,27 +5,21 @@
 
 namespace structsparse {
 
-void LossProx::start(const LossPoint& point) {
-  point_ = point;
-  residuals_ = point.residuals;
-}
-
 void LossProx::set_rho(double rho) {
   rho_ = rho;
   stale_ = true;
   shift_.assign(loss_.n_samples(), 0);
 }
 
-void LossProx::solve(const Vector& offset) {
+void LossProx::solve(const Vector& offset, double slack) {
   const double wanted_reduction = 1e-2, slow_contraction = 0.3;
-  point_.fitted = offset;
-  add_scaled(point_.fitted, 1, shift_);
-  loss_.unpenalised.add_to(point_.fitted, point_.coefficients);
-  loss_.differentiate(point_);
+  Vector scores = offset;
+  add_scaled(scores, 1, shift_);
+  loss_.fit_unpenalised(scores, point_);
 
   Vector mismatch(offset.size());
-  double first_error = 0, last_error = 0;
-  for (int newton = 0; newton < 50; ++newton) {
+  double first_error = 0, last_error = 0, decrement = 0;
+  for (int newton = 0; newton < 100; ++newton) {
     stop_.check();
     double error = 0, size = 0;
     for (Index i = 0; i < loss_.n_samples(); ++i) {
@@ -36,14 +30,19 @@ void LossProx::solve(const Vector& offset) {
     }
     error = std::sqrt(error);
     if (newton == 0) first_error = error;
-    if (!(error > wanted_reduction * first_error && error > 1e-14 * std::sqrt(size))) return;
+    if (!(error > 1e-14 * std::sqrt(size))) return;
+    // A small mismatch is not enough: A can magnify it by many orders.
+    if (error <= wanted_reduction * first_error && decrement <= slack) return;
     if (newton > 0 && loss_.kind == LossKind::squared) return;  // the step was exact
 
     const bool refactored = stale_ || (newton > 0 && error > slow_contraction * last_error);
     if (refactored) factor();
     if (stale_) return;
     last_error = error;
-    if (descend(newton_direction(mismatch), mismatch) == 0 && refactored) return;
+    const Direction direction = newton_direction(mismatch);
+    decrement = std::max(dot(mismatch, direction.fitted), 0.0);
+    if (!descend(direction, decrement) && refactored) return;
+    if (refactored && decrement <= 1e-24 * point_.value) return;
   }
 }
 
@@ -77,24 +76,21 @@ LossProx::Direction LossProx::newton_direction(const Vector& mismatch) const {
   return direction;
 }
 
-double LossProx::descend(const Direction& direction, const Vector& mismatch) {
+bool LossProx::descend(const Direction& direction, double decrement) {
   const double linear = dot(residuals_, direction.shift), quadratic = dot(direction.residuals, direction.shift) / 2;
-  const double decrement = std::max(dot(mismatch, direction.fitted), 0.0);
   for (double length = 1; length > 1e-14; length /= 2) {
     trial_.fitted = point_.fitted;
     add_scaled(trial_.fitted, length, direction.fitted);
     loss_.differentiate(trial_);
     const double change = trial_.value - point_.value + length * (linear + length * quadratic);
     if (change <= -1e-4 * length * decrement + 1e-13 * point_.value) {
-      trial_.coefficients = point_.coefficients;
       std::swap(point_, trial_);
-      add_scaled(point_.coefficients, length, direction.coefficients);
       add_scaled(residuals_, length, direction.residuals);
       add_scaled(shift_, length, direction.shift);
-      return length;
+      return true;
     }
   }
-  return 0;
+  return false;
 }
 
 }  // namespace structsparse

@@ -15,13 +15,12 @@ class LossProx {
   LossProx(const Loss& loss, std::unique_ptr<NewtonSystem> system, const Stop& stop)
       : loss_(loss), system_(std::move(system)), stop_(stop) {}
 
-  /// Starts from the residuals and coefficients of a point.
-  void start(const LossPoint& point);
+  void start(const Vector& residuals) { residuals_ = residuals; }
 
   void set_rho(double rho);
 
-  /// `offset` is X z, measured like shift().
-  void solve(const Vector& offset);
+  /// `offset` is X z, measured like shift(). The last step lowers the objective by at most `slack`.
+  void solve(const Vector& offset, double slack);
 
   [[nodiscard]] const Vector& residuals() const noexcept { return residuals_; }
 
@@ -36,8 +35,8 @@ class LossProx {
   void factor();
   [[nodiscard]] Direction newton_direction(const Vector& mismatch) const;
 
-  /// Returns the length of the step taken, 0 if none descends.
-  double descend(const Direction& direction, const Vector& mismatch);
+  /// False if no step along the direction descends.
+  bool descend(const Direction& direction, double decrement);
 
   const Loss& loss_;
   std::unique_ptr<NewtonSystem> system_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <numeric>
 
 #include "kernels/design.hpp"
 
@@ -53,15 +54,15 @@ class SampleSystem final : public NewtonSystem {
   double rho_ = 1;
 };
 
-/// For tall X: A x = X (rho I + X'HX)^-1 X'b, which needs only a p x p factor.
+/// For tall X: A x = X (rho I + X'HX)^-1 X'b, which needs only a p x p factor. X is less `means`.
 template <class Device>
 class FeatureSystem final : public NewtonSystem {
  public:
-  FeatureSystem(const Design<Device>& design, const Stop& stop)
-      : design_(design), stop_(stop), features_(design.n_features) {}
+  FeatureSystem(const Design<Device>& design, const Vector& means, const Stop& stop)
+      : design_(design), means_(means), stop_(stop), features_(design.n_features) {}
 
   bool factor(const Vector& curvatures, double rho) override {
-    if (curvatures != curvatures_) gram_ = design_.feature_gram(curvatures_ = curvatures, stop_);
+    if (curvatures != curvatures_) gram_ = design_.feature_gram(curvatures_ = curvatures, means_, stop_);
     factor_ = gram_;
     for (Index j = 0; j < factor_.order(); ++j) factor_(j, j) += rho + 1e-13 * gram_(j, j);
     return factor_.factor();
@@ -71,14 +72,17 @@ class FeatureSystem final : public NewtonSystem {
     const auto& products = design_.template in<double>();
     products.correlate(std::array{&std::as_const(b)}, std::array{&features_});
     Vector step = features_.download();
+    add_scaled(step, -std::accumulate(b.begin(), b.end(), 0.0), means_);
     factor_.solve(step);
     features_.upload(step);
     products.predict(std::array{&std::as_const(features_)}, std::array{&image});
-    for (std::size_t i = 0; i < b.size(); ++i) b[i] -= curvatures_[i] * image[i];
+    const double level = dot(means_, step);
+    for (std::size_t i = 0; i < b.size(); ++i) b[i] -= curvatures_[i] * (image[i] -= level);
   }
 
  private:
   const Design<Device>& design_;
+  const Vector& means_;
   const Stop& stop_;
   Buffer<Device, double> features_;
   Symmetric gram_, factor_;
@@ -92,7 +96,13 @@ class NewtonSystems {
   /// `centred` says that the constant is unpenalised, and `single` that the Gram matrix may be in single precision.
   NewtonSystems(const Design<Device>& design, bool centred, bool single, const Stop& stop)
       : design_(design), stop_(stop) {
-    if (design.n_samples > design.n_features) return;
+    if (design.n_samples > design.n_features) {
+      const Vector shares(design.n_samples, centred / static_cast<double>(design.n_samples));
+      Buffer<Device, double> means(design.n_features);
+      design.template in<double>().correlate(std::array{&shares}, std::array{&means});
+      means_ = means.download();
+      return;
+    }
     // The matrix is only a preconditioner, and any matrix above it serves: lift it clear of its rounding errors.
     gram_ = design.sample_gram(centred, single, stop);
     const double epsilon = single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
@@ -101,13 +111,14 @@ class NewtonSystems {
 
   [[nodiscard]] std::unique_ptr<NewtonSystem> make() const {
     if (gram_.order() > 0) return std::make_unique<SampleSystem>(gram_);
-    return std::make_unique<FeatureSystem<Device>>(design_, stop_);
+    return std::make_unique<FeatureSystem<Device>>(design_, means_, stop_);
   }
 
  private:
   const Design<Device>& design_;
   const Stop& stop_;
   Symmetric gram_;
+  Vector means_;
 };
 
 }  // namespace structsparse

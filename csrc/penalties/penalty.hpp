@@ -26,6 +26,8 @@ class Penalty {
     require(!strengths.has_differences() || geometry.differences, "tv and graphnet need a structure");
     require(strengths.group == 0 || std::ssize(geometry.groups.members) == geometry.n_features,
             "group needs a label for each feature");
+    for (double strength : {strengths.l1, strengths.l2, strengths.tv, strengths.graphnet, strengths.group})
+      require(strength == 0 || strength > 1e-140, "a penalty below 1e-140 is too small to square: rescale the data");
     if (!strengths.has_differences()) return;
     flow = Features(geometry.differences->n_slots() + 1);
     flattened_ = Features(geometry.n_features);
@@ -54,8 +56,8 @@ class Penalty {
   void adapt(const PenaltyTerms& terms, double gap) {
     const double share = terms.flow_gap() / gap;
     steps_ *= share > 0.2 ? 1.25 : share < 0.05 ? 0.85 : 1;
-    steps_ = std::clamp(steps_, 24., 4000.);
-    flatten_next_ = strengths.tv > 0 && share > 0.02 && --flatten_wait_ < 0;
+    steps_ = std::clamp(steps_, 48., 4000.);
+    flatten_next_ = strengths.tv > 0 && share > 0.2 && --flatten_wait_ < 0;
   }
 
   void set_steps(double steps) {
@@ -71,11 +73,27 @@ class Penalty {
   /// Terms in double, at a flow that leaves no residual on bare features, for a certificate.
   PenaltyTerms exact_terms(const Buffer<Device, double>& w, const Buffer<Device, double>& correlation) {
     auto exact_flow = converted<double>(flow);
+    return terms_with(w, correlation, exact_flow);
+  }
+
+  /// With no ridge, a residual beyond l1 scales the whole dual point down. TV far above l1 can absorb it more cheaply.
+  [[nodiscard]] bool can_drain_excess() const noexcept {
+    return strengths.l2 == 0 && strengths.has_sparsity() && strengths.tv > strengths.l1 + strengths.group;
+  }
+
+  /// As exact_terms, with the residual beyond the separable terms' reach moved into the flow. What a free piece cannot
+  /// shed is shared out over its features.
+  PenaltyTerms drained_terms(const Buffer<Device, double>& w, const Buffer<Device, double>& correlation) {
+    auto exact_flow = converted<double>(flow);
     Buffer<Device, double> residual(w.size());
-    if (!strengths.has_differences()) return terms_at(w, correlation, exact_flow, correlation);
     residual_of(correlation, exact_flow, residual);
-    if (!strengths.has_separable() || !structure_.all_penalised) drain(residual, exact_flow);
-    return terms_at(w, correlation, exact_flow, residual);
+    shrink<Device>(separable<double>(), 1, residual.data(), residual.data());
+    const Forest forest(*geometry().differences, std::vector<bool>(w.size(), true));
+    Vector excess = residual.download(), host_flow = exact_flow.download();
+    forest.centre(excess);
+    forest.drain(excess, host_flow);
+    exact_flow.upload(host_flow);
+    return terms_with(w, correlation, exact_flow);
   }
 
   /// P(w) - correlation.w: the objective with the loss linearised.
@@ -91,6 +109,9 @@ class Penalty {
     residual_of(correlation, flow, out);
   }
 
+  [[nodiscard]] bool has_bare_features() const noexcept {
+    return !strengths.has_separable() || !structure_.all_penalised;
+  }
   [[nodiscard]] const Geometry& geometry() const noexcept { return structure_.geometry; }
 
  private:
@@ -118,11 +139,18 @@ class Penalty {
     return out;
   }
 
-  void drain(Buffer<Device, double>& residual, Buffer<Device, double>& u) const {
-    Vector host_residual = residual.download(), host_flow = u.download();
-    Forest(*geometry().differences, bare_features(geometry(), strengths)).drain(host_residual, host_flow);
-    residual.upload(host_residual);
-    u.upload(host_flow);
+  PenaltyTerms terms_with(const Buffer<Device, double>& w, const Buffer<Device, double>& correlation,
+                          Buffer<Device, double>& u) const {
+    if (!strengths.has_differences()) return terms_at(w, correlation, u, correlation);
+    Buffer<Device, double> residual(w.size());
+    residual_of(correlation, u, residual);
+    if (has_bare_features()) {
+      Vector host_residual = residual.download(), host_flow = u.download();
+      Forest(*geometry().differences, bare_features(geometry(), strengths)).drain(host_residual, host_flow);
+      residual.upload(host_residual);
+      u.upload(host_flow);
+    }
+    return terms_at(w, correlation, u, residual);
   }
 
   /// Chambolle-Pock with constant steps. The iteration is a damped wave, and `damping` sets how far it travels: little

@@ -33,17 +33,23 @@ struct PenaltyTerms {
     return differences.value - differences.alignment + difference_conjugate();
   }
 
+  /// The scale that brings the flow into the TV ball, if it must be there.
+  [[nodiscard]] double flow_limit() const noexcept {
+    return strengths.graphnet == 0 && differences.peak > strengths.tv ? strengths.tv / differences.peak : 1;
+  }
+
   /// A lower bound on min_w loss + P, given loss_dual(scale) for the dual point whose correlation is c, and no residual
   /// on bare features. Scaling the point by a <= 1 restores the constraints of terms that have no ridge, and
   /// multiplies the other terms' conjugates by at most a^2.
   template <class LossDual>
   [[nodiscard]] double lower_bound(LossDual&& loss_dual) const {
-    const bool outside_ball = strengths.graphnet == 0 && differences.peak > strengths.tv;
-    const double flow_limit = outside_ball ? strengths.tv / differences.peak : 1;
+    // Maxima skip NaN, but these sums do not.
+    if (!std::isfinite(separable.excess + separable.bare_residual + differences.alignment + differences.excess))
+      return 0;
     const auto at = [&](double scale, double conjugate) { return loss_dual(scale) - scale * scale * conjugate; };
-    const double feasible = at(std::min(flow_limit, 1 / std::max(separable.gauge, 1.0)), difference_conjugate());
+    const double feasible = at(std::min(flow_limit(), 1 / std::max(separable.gauge, 1.0)), difference_conjugate());
     if (strengths.l2 == 0) return feasible;
-    return std::max(feasible, at(flow_limit, difference_conjugate() + separable.excess / (2 * strengths.l2)));
+    return std::max(feasible, at(flow_limit(), difference_conjugate() + separable.excess / (2 * strengths.l2)));
   }
 
  private:

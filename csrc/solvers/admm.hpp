@@ -24,9 +24,9 @@ class Admm {
 
   void propose() {
     if (iteration_ == 0)
-      loss_prox_.start(it_.point);
+      loss_prox_.start(it_.point.residuals);
     else
-      loss_prox_.solve(z_scores_);
+      loss_prox_.solve(z_scores_, 1e-2 * std::clamp(it_.gap, 0.0, it_.objective));
     it_.residuals = loss_prox_.residuals();
   }
 
@@ -43,9 +43,13 @@ class Admm {
   void observe() {
     it_.penalty.adapt(it_.terms, it_.gap);
     if (iteration_++ == 0) return leave_first_step();
+    loss_share_ += (it_.loss_gap / it_.gap - loss_share_) / std::max(1.0, 0.1 * static_cast<double>(iteration_));
     if (iteration_ >= next_balance_) {  // ever less often, so that the iteration settles
-      next_balance_ = static_cast<Index>(1.6 * static_cast<double>(iteration_)) + 1;
-      const double change = std::clamp(balanced_rho(it_.terms.separable.squared_norm) / rho_, 0.2, 5.0);
+      next_balance_ = static_cast<Index>(1.4 * static_cast<double>(iteration_)) + 1;
+      // With too small a rho the weights swing, which inflates their norm and would lower rho further. It shows as a
+      // gap that is mostly the loss's.
+      const double least = loss_share_ > 0.5 ? 3 : loss_share_ > 0.15 ? 1 : 0.2;
+      const double change = std::clamp(balanced_rho() / rho_, least, 5.0);
       if (change < 0.7 || change > 1.4) return restart(rho_ * change);
     }
     auto& record = anderson_.next();
@@ -57,9 +61,12 @@ class Admm {
   }
 
  private:
-  /// The rho at which the two parts of z = w - correlation / rho have comparable sizes.
-  [[nodiscard]] double balanced_rho(double squared_weights) const {
-    const double rho = 0.3 * std::sqrt(squared_norm(it_.correlation) / squared_weights);
+  /// The rho at which the two parts of z = w - correlation / rho have comparable sizes. Sparse weights want less,
+  /// since only the correlation near their support matters.
+  [[nodiscard]] double balanced_rho() const {
+    const SeparableSums& w = it_.terms.separable;
+    const double density = square(w.absolute_sum) / w.squared_norm / static_cast<double>(z_.size());
+    const double rho = 0.35 * std::pow(density, 0.2) * std::sqrt(squared_norm(it_.correlation) / w.squared_norm);
     return std::isnormal(rho) ? rho : rho_;
   }
 
@@ -71,9 +78,15 @@ class Admm {
     z_scores_ = it_.scores;
   }
 
+  /// From a cold start the first step overshoots, so only its flow is kept and the iteration begins at z = 0.
   void leave_first_step() {
-    if (!it_.problem.solution.weights.empty()) return restart(balanced_rho(it_.terms.separable.squared_norm));
-    restart(rho_ * 0.03);
+    const double squared_weights = it_.terms.separable.squared_norm;
+    if (!it_.problem.solution.weights.empty() || squared_weights == 0) return restart(balanced_rho());
+    combine(it_.weights, {0}, it_.weights);
+    combine(it_.correlation, {0}, it_.correlation);
+    std::ranges::fill(it_.scores, 0.0);
+    loss_prox_.start(Vector(it_.scores.size()));
+    restart(rho_ * 0.15);
   }
 
   Iterate<Device, T>& it_;
@@ -81,7 +94,7 @@ class Admm {
   Anderson<Device, T> anderson_;
   Buffer<Device, T> z_, target_;
   Vector z_scores_;
-  double rho_ = 1, min_rho_ = 0;
+  double rho_ = 1, min_rho_ = 0, loss_share_ = 0;
   Index iteration_ = 0, next_balance_ = 3;
 };
 

@@ -38,7 +38,13 @@ class Anderson {
     const auto products = dots(record(0).residual, residuals);
     for (int age = 0; age < count_; ++age)
       products_[place(0)][place(age)] = products_[place(age)][place(0)] = products[age];
-    if (count_ > 1 && products[0] > 1. * products_[place(1)][place(1)]) count_ = 1;  // the residual grew
+    const double growth = count_ > 1 ? products[0] / products_[place(1)][place(1)] : 0;
+    if (count_ > 2 && !(growth < 16.)) {  // the last mix failed: take the plain step that it replaced
+      assign(input, record(1).output);
+      image = record(1).image;
+      return forget();
+    }
+    if (growth > 1) count_ = 1;
 
     const Vector shares = best_shares();
     Terms<T, memory> terms;

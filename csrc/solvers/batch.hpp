@@ -25,12 +25,14 @@ struct Run {
     ++age_;
     const double allowed = Certificate<Device, T>::allowed_gap(settings, iterate.objective, iterate.empty.value);
     // The empty model is a candidate too, and no gap exceeds the objective.
-    gap_ = std::min(iterate.gap - std::max(iterate.objective - iterate.empty.value, 0.0), iterate.objective);
+    gap_ = std::clamp(iterate.gap - std::max(iterate.objective - iterate.empty.value, 0.0), 0.0, iterate.objective);
     if (gap_ < halved_gap_ / 2) halved_gap_ = gap_, halved_at_ = age_;
     const bool stalled = sizeof(T) < sizeof(double) && age_ > 100 + 3 * halved_at_;
     last_chance_ = stalled || iterations >= settings.max_iterations || !std::isfinite(iterate.objective);
     const bool promising = gap_ <= std::min(allowed, retry_below_) || (gap_ <= allowed && age_ >= retry_at_);
-    if (last_chance_ || promising) certificate.emplace(iterate, dust_, std::max(allowed - gap_, 0.0) / 2);
+    // Where the certificate drains residuals it can be far better than the estimate, so it is tried now and then.
+    const bool due = age_ >= retry_at_ && (iterate.penalty.has_bare_features() || iterate.penalty.can_drain_excess());
+    if (last_chance_ || promising || due) certificate.emplace(iterate, dust_, std::max(allowed - gap_, 0.0) / 2);
   }
 
   void conclude(const Settings& settings) {
@@ -41,8 +43,9 @@ struct Run {
     if (finished && (settings.keep_flow || !solution.converged))
       solution.flow = converted<double>(iterate.penalty.flow).download();
     retry_below_ = 0.7 * gap_;
-    retry_at_ = age_ + age_ / 8 + 2;
-    if (!(solution.gap < 1.5 * gap_)) dust_ /= 10;  // pruning may be what spoilt it
+    retry_at_ = age_ + age_ / 4 + 2;
+    if (gap_ <= settings.tolerance * solution.objective && !(solution.gap < 1.5 * gap_))
+      dust_ /= 10;  // pruning may be what spoilt it
   }
 
  private:

@@ -13,11 +13,10 @@ class Certificate {
   Certificate(Iterate<Device, T>& iterate, double dust, double allowance)
       : weights(iterate.weights.size()), correlation(weights.size()), residuals(iterate.residuals), it_(iterate) {
     it_.loss.make_feasible(residuals, it_.problem.free);
-    if (!(it_.objective < it_.empty.value)) return;  // the empty model is at least as good
+    if (!(it_.objective < (1 - 1e-13) * it_.empty.value)) return;  // the empty model is at least as good
     assign(weights, it_.weights);
     // Without TV, zeros come from a threshold and are exact already.
-    const Strengths& strengths = it_.penalty.strengths;
-    if (strengths.tv == 0 || !strengths.has_sparsity()) return;
+    if (it_.penalty.strengths.tv == 0) return;
     const double largest = largest_magnitude(it_.weights), limit = it_.terms.prox_objective(0) + allowance;
     Buffer<Device, T> pruned(weights.size());
     for (; dust > 1e-12; dust /= 10) {
@@ -37,8 +36,10 @@ class Certificate {
     it_.loss.fit_unpenalised(scores, point);
     const PenaltyTerms terms = it_.penalty.exact_terms(weights, correlation);
     // The objective is never negative, so 0 is a lower bound too.
-    const double lower =
-        std::max(0.0, terms.lower_bound([&](double scale) { return it_.loss.dual(residuals, scale); }));
+    const auto loss_dual = [&](double scale) { return it_.loss.dual(residuals, scale); };
+    double lower = std::max(0.0, terms.lower_bound(loss_dual));
+    if (it_.penalty.can_drain_excess())
+      lower = std::max(lower, it_.penalty.drained_terms(weights, correlation).lower_bound(loss_dual));
     Solution& solution = it_.problem.solution;
     solution.weights = weights.download();
     solution.coefficients = point.coefficients;

@@ -32,22 +32,20 @@ class Momentum {
     return lipschitz_;
   }
 
-  void restart() noexcept { age_ = 0; }
-
-  /// Accepts the iterate's weights and extrapolates, or shortens the step and stays if they overshot.
-  void advance() {
+  /// Accepts the iterate's weights and extrapolates, or shortens the step and returns false if they overshot.
+  bool advance() {
     combine(step_, {1, -1}, it_.weights, ahead_);
     double above_tangent = it_.point.value - ahead_point_.value;
     for (std::size_t i = 0; i < it_.residuals.size(); ++i)
       above_tangent += it_.residuals[i] * (it_.point.fitted[i] - ahead_point_.fitted[i]);
     if (above_tangent > lipschitz_ / 2 * squared_norm(step_) + rounding * it_.point.value) {
       lipschitz_ *= 2;
-      return;
+      return false;
     }
     if (above_tangent > 100 * rounding * it_.point.value) lipschitz_ = std::max(0.98 * lipschitz_, min_lipschitz_);
 
     combine(previous_, {1, -1}, it_.weights, previous_);
-    if (dots(step_, std::array{std::as_const(previous_).data()})[0] < 0) restart();
+    if (dots(step_, std::array{std::as_const(previous_).data()})[0] < 0) age_ = 0;
     const double momentum = age_ / (age_ + 3);
     ++age_;
     combine(ahead_, {1, momentum}, it_.weights, previous_);
@@ -55,6 +53,7 @@ class Momentum {
     for (std::size_t i = 0; i < ahead_scores_.size(); ++i)
       ahead_scores_[i] = it_.scores[i] + momentum * (it_.scores[i] - previous_scores_[i]);
     previous_scores_ = it_.scores;
+    return true;
   }
 
  private:

@@ -38,13 +38,16 @@ struct Iterate {
   Vector scores, residuals;
   LossPoint point, empty;  // at the weights, and at 0
   PenaltyTerms terms;
-  double objective = 0, gap = 0;  // in working precision: they steer, and are never reported
+  // In working precision: these steer, and are never reported.
+  double objective = 0, gap = 0;
+  double loss_gap = 0;  // the part of the gap that comes from the scores and the residuals not matching
 
   void assess() {
     loss.fit_unpenalised(scores, point);
     terms = penalty.terms(weights, correlation);
     objective = point.value + terms.value();
     const double lower = terms.lower_bound([&](double scale) { return loss.dual(residuals, scale); });
+    loss_gap = point.value - loss.dual(residuals, 1) + dot(residuals, point.fitted);
     // The certificate drains what is left on bare features; until then it costs about |residual| |w|.
     gap = objective - lower + std::sqrt(terms.separable.bare_residual * terms.separable.squared_norm);
   }

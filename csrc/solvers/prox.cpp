@@ -7,28 +7,36 @@
 namespace structsparse {
 namespace {
 
+/// The gap is the flow's own, plus |v - w - D'flow|^2 / 2. Summed in this form, a large mean of v cancels nothing.
+template <class T>
+double relative_gap(Penalty<Cpu, T>& penalty, const Buffer<Cpu, double>& w, const Buffer<Cpu, double>& v) {
+  Buffer<Cpu, double> removed(w.size());
+  combine(removed, {1, -1}, v, w);
+  const PenaltyTerms terms = penalty.exact_terms(w, removed);
+  const double distance = std::sqrt(squared_norm(removed)), mismatch = std::sqrt(terms.separable.excess);
+  const double scale = terms.flow_limit(), objective = distance * distance / 2 + terms.differences.value;
+  const double gap = terms.differences.value - scale * terms.differences.alignment +
+                     square(mismatch + (1 - scale) * (distance + mismatch)) / 2;
+  return objective == 0 && std::isfinite(gap) ? 0 : gap / objective;
+}
+
 /// Runs ever longer, and so less damped, rounds of the penalty's steps. `weights` and `flow` are start and result.
 template <class T, class Values>
 double iterate_prox(const Geometry& geometry, Strengths strengths, const Values& v, Vector& weights, Vector& flow,
                     double tolerance, Index max_steps, const Stop& stop) {
-  // As a ridge, the quadratic term enters the penalty's own duality gap.
-  strengths.l2 = 1;
+  strengths.l2 = 1;  // the quadratic term
   Structure<Cpu, T> structure(geometry);
   Penalty<Cpu, T> penalty(structure, strengths, stop);
   const auto target = Buffer<Cpu, T>::from(v);
   auto w = weights.empty() ? Buffer<Cpu, T>::from(v) : Buffer<Cpu, T>::from(weights);
   if (!flow.empty()) penalty.flow = Buffer<Cpu, T>::from(flow);
   const auto exact_target = converted<double>(target);
-  const double at_zero = squared_norm(target) / 2;
 
   double ratio = 1;
   for (double steps = 16., spent = 0; spent < static_cast<double>(max_steps); spent += steps, steps *= 1.6) {
     penalty.set_steps(std::min(steps, static_cast<double>(max_steps) - spent));
     penalty.prox(target, 0, w);
-    const PenaltyTerms terms = penalty.exact_terms(converted<double>(w), exact_target);
-    const double objective = at_zero + terms.prox_objective(0),
-                 gap = objective - terms.lower_bound([&](double) { return at_zero; });
-    const double previous = std::exchange(ratio, gap <= 1e-14 * at_zero ? 0 : gap / objective);
+    const double previous = std::exchange(ratio, relative_gap(penalty, converted<double>(w), exact_target));
     const bool stalled = sizeof(T) < sizeof(double) && steps > 200 && ratio > 0.9 * previous;
     if (!(ratio > tolerance) || stalled) break;
   }

@@ -38,10 +38,18 @@ void solve(const Design<Device>& design, const Geometry& geometry, std::span<Pro
     require(problem.solution.weights.empty() || std::ssize(problem.solution.weights) == design.n_features,
             "the starting weights do not match X");
   }
-  if (single) solve_in<Device, float>(design, geometry, problems, settings, stop);
-  for (Problem& problem : problems)  // a flow that overflowed is no start
-    if (!problem.solution.converged && !std::isfinite(dot(problem.solution.flow, problem.solution.flow)))
-      problem.solution.flow.clear();
+  // Threads cost a small batch more than they save, above all on a busy machine.
+  const Index work = (design.n_samples + 200) * design.n_features * std::ssize(problems);
+  const ThreadLimit limit(work < Index{1} << 22 ? 1 : available_threads());
+  if (single) {
+    solve_in<Device, float>(design, geometry, problems, settings, stop);
+    for (Problem& problem : problems) {  // a solve that got nowhere may have overflowed, and is no start
+      Solution& solution = problem.solution;
+      if (!solution.converged && solution.iterations < settings.max_iterations &&
+          !(solution.gap < solution.objective / 2))
+        solution.weights.clear(), solution.flow.clear();
+    }
+  }
   solve_in<Device, double>(design, geometry, problems, settings, stop);
 }
 

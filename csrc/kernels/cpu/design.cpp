@@ -93,13 +93,15 @@ class CpuDesign final : public Design<Cpu> {
                   : sum_of_grams<double>(x_.rows, x_.columns, stop, add);
   }
 
-  Symmetric feature_gram(std::span<const double> weights, const Stop& stop) const override {
+  Symmetric feature_gram(std::span<const double> weights, std::span<const double> means,
+                         const Stop& stop) const override {
     Vector roots(weights.size());
     std::ranges::transform(weights, roots.begin(), [](double weight) { return std::sqrt(weight); });
     return sum_of_grams<double>(
         x_.columns, x_.rows, stop, [&](Tile<double>& tile, Index first, Index size, double* out) {
           tile.read(x_, first, size, 0, x_.columns);
-          tile.for_each([root = &roots[first]](Index i, Index, double& value) { value *= root[i]; });
+          tile.for_each(
+              [root = &roots[first], means](Index i, Index j, double& value) { value = (value - means[j]) * root[i]; });
           add_gram(tile.values.data(), x_.columns, size, x_.column_major, out);
         });
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/simd.hpp"
 #include "base/threads.hpp"
@@ -14,11 +15,10 @@ using Pack [[gnu::vector_size(Lanes * sizeof(T))]] = T;
 
 template <class T, int Lanes, class Stored>
 void load(Pack<T, Lanes>& to, const Stored* from) {
-  // A lane-wise loop becomes one converting load, which GCC's __builtin_convertvector does not.
-  T converted[Lanes];
-#pragma omp simd
-  for (int lane = 0; lane < Lanes; ++lane) converted[lane] = static_cast<T>(from[lane]);
-  std::memcpy(&to, converted, sizeof to);
+  // Listing the lanes gives one converting load, which GCC does not make of __builtin_convertvector.
+  [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+    to = Pack<T, Lanes>{static_cast<T>(from[Lane])...};
+  }(std::make_index_sequence<Lanes>{});
 }
 
 template <int N>
@@ -43,7 +43,7 @@ void dot_tile(const Stored* lines, Index line_stride, const T* const* vectors, I
     for (int k = 0; k < Vectors; ++k) load<T, Lanes>(v[k], vectors[k] + j);
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
-      __builtin_prefetch(lines + r * line_stride + j + upcoming, 0, 2);
+      __builtin_prefetch(lines + r * line_stride + j + upcoming);
       load<T, Lanes>(x, lines + r * line_stride + j);
 #pragma GCC unroll 4
       for (int k = 0; k < Vectors; ++k) sums[r][k] += x * v[k];
@@ -72,7 +72,7 @@ void combine_tile(const Lines<Stored>& lines, Index first, Index last, Index j, 
     Pack<T, Lanes> x[Packs];
 #pragma GCC unroll 4
     for (int c = 0; c < Packs; ++c) {
-      if (c * Lanes * sizeof(Stored) % 64 == 0) __builtin_prefetch(line + c * Lanes + 512 / sizeof(Stored), 0, 2);
+      if (c * Lanes * sizeof(Stored) % 64 == 0) __builtin_prefetch(line + c * Lanes + 1024 / sizeof(Stored));
       load<T, Lanes>(x[c], line + c * Lanes);
     }
 #pragma GCC unroll 4
@@ -130,7 +130,8 @@ template <class Stored, class T>
 void combine_lines(const Lines<Stored>& lines, std::span<const T* const> vectors, std::span<T* const> out) {
   // A task's stretch of the outputs stays in cache while the lines stream past, a few at a time.
   const Index n_vectors = std::ssize(vectors), depth = n_vectors > 4 ? 16 : 8;
-  const Index stretch = std::min<Index>(4096, ceil_div(lines.length, 64 * available_threads()) * 64);
+  const Index stretch =
+      std::min<Index>(n_vectors > 4 ? 4096 : 16384, ceil_div(lines.length, 64 * available_threads()) * 64);
   parallel_tasks(ceil_div(lines.length, stretch), worth_threads(lines, n_vectors), [&](Index task) {
     const Index first = task * stretch, last = std::min(lines.length, first + stretch);
     for (T* sums : out) std::fill(sums + first, sums + last, T{0});
