@@ -163,6 +163,13 @@ class TestClasses:
         X, y = sample("logistic", 40, GRID.n_features)
         assert_solves(build(mix, class_weight=class_weight), X, y, 1.0 + np.arange(40) % 3)
 
+    def test_each_of_several_classes_against_the_rest(self, build, mix):
+        X, y = sample("squared", 60, GRID.n_features)
+        labels = np.array(["low", "middle", "high"])[np.digitize(y, np.quantile(y, [0.3, 0.6]))]
+        model = build(mix, class_weight="balanced")
+        assert_solves(model, X, labels)
+        assert model.coef_.shape == (3, GRID.n_features)
+
 
 @pytest.mark.parametrize("structure", ["1d-zero", "3d-free", "graph"])
 @pytest.mark.parametrize("mix", ["l1", "group", "l1+l2+tv", "l1+tv", "tv+group", "l1+graphnet"])
@@ -190,6 +197,14 @@ def test_an_empty_optimum_is_exactly_zero(build, loss, mix, structure, strong):
     model = build(mix, structure, **{strong: 3.0})
     assert_solves(model, *sample(loss, 40, structure.n_features))
     assert not model.coef_.any()
+
+
+@pytest.mark.parametrize("mix", ["tv", "l1+l2+tv"])
+@pytest.mark.parametrize("structure", [ss.Grid(np.ones((4, 3, 3), bool)), STRUCTURES["mesh"]], ids=["box", "mesh"])
+def test_strong_tv_gives_a_constant_map(build, loss, mix, structure):
+    model = build(mix, structure, tv=5.0)
+    assert_solves(model, *sample(loss, 40, structure.n_features))
+    assert np.ptp(model.coef_) < 1e-4 * model.coef_.mean()
 
 
 @pytest.mark.parametrize("loss", ["logistic"])

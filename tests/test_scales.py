@@ -57,6 +57,14 @@ def test_values_whose_squares_leave_the_range_of_doubles_are_refused(name, scale
         model_at("squared", scale).fit(**data)
 
 
+@pytest.mark.parametrize("n_samples", [16, 60], ids=["wide", "tall"])
+@pytest.mark.parametrize(("dtype", "offset"), [("f4", 1e4), ("f8", 1e6)])
+def test_the_intercept_absorbs_a_large_mean(loss, n_samples, dtype, offset):
+    X, y = sample(loss, n_samples, P)
+    shifted = (X + offset).astype(dtype)
+    assert_same_optimum(model_at(loss).fit(shifted, y), model_at(loss, tol=1e-8).fit(shifted.astype("f8") - offset, y))
+
+
 @pytest.mark.parametrize("scale", [1e-300, 1e307])
 def test_the_unit_of_the_weights_does_not_matter(scale):
     X, y = sample("logistic", 40, P)

@@ -35,9 +35,15 @@ class Momentum {
   /// Accepts the iterate's weights and extrapolates, or shortens the step and returns false if they overshot.
   bool advance() {
     combine(step_, {1, -1}, it_.weights, ahead_);
-    double above_tangent = it_.point.value - ahead_point_.value;
-    for (std::size_t i = 0; i < it_.residuals.size(); ++i)
-      above_tangent += it_.residuals[i] * (it_.point.fitted[i] - ahead_point_.fitted[i]);
+    // By convexity the change in slope also bounds the height above the tangent, and short steps do not drown it in
+    // rounding.
+    double above_tangent = it_.point.value - ahead_point_.value, slope_change = 0;
+    for (std::size_t i = 0; i < it_.residuals.size(); ++i) {
+      const double moved = it_.point.fitted[i] - ahead_point_.fitted[i];
+      above_tangent += it_.residuals[i] * moved;
+      slope_change += (it_.residuals[i] - it_.point.residuals[i]) * moved;
+    }
+    above_tangent = std::min(above_tangent, slope_change);
     if (above_tangent > lipschitz_ / 2 * squared_norm(step_) + rounding * it_.point.value) {
       lipschitz_ *= 2;
       return false;

@@ -8,25 +8,20 @@ import numpy as np
 from scipy import ndimage
 
 from structsparse.io.volumes import Volume, read_on_grid, read_volume
+from structsparse.structures import binary_mask
 
 ISLAND_VOXELS = 10
 _ISLAND_SHARE = 0.01
-# Interpolation and integer scaling leave a binary mask this far from its two values.
-_BINARY_NOISE = 1e-4
 
 
 def load_mask(path: Path, threshold: float | None = None) -> Volume:
     """Read a binary mask, or keep the voxels of a probability map that exceed ``threshold``. NaN is outside."""
     volume = read_volume(path)
+    if threshold is None:
+        remedy = "Give --mask-threshold to keep the voxels above a value."
+        return replace(volume, values=binary_mask(volume.values, f"The mask {path}", remedy))
     values = np.nan_to_num(volume.values.astype(np.float64))
     low, high = values.min(), values.max()
-    if threshold is None:
-        threshold = _BINARY_NOISE * max(high, 1)
-        if (np.minimum(np.abs(values), np.abs(values - high)) > threshold).any() or high < -threshold:
-            raise ValueError(
-                f"The mask {path} is not binary: its values run from {low:.4g} to {high:.4g}. "
-                "Give --mask-threshold to keep the voxels above a value."
-            )
     if not high > threshold:
         raise ValueError(f"The mask {path} selects no voxels: its values run from {low:.4g} to {high:.4g}.")
     return replace(volume, values=values > threshold)
