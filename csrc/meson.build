@@ -19,6 +19,7 @@ core = declare_dependency(
     'geometry/lattice.cpp',
     'kernels/cpu/design.cpp',
     'kernels/cpu/products.cpp',
+    'kernels/cpu/sketch.cpp',
     'kernels/cpu/sweeper.cpp',
     'losses/loss.cpp',
     'losses/loss_prox.cpp',

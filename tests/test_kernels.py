@@ -119,3 +119,18 @@ def test_the_fast_path_takes_the_generic_steps(dtype, boundary):
             for k in (1, np.nextafter(1, 2))
         )
         assert np.abs(fast - generic).max() < 10 * PRECISION[dtype] * np.abs(generic).max(), shape
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_steps_on_the_8_bit_sketch_follow_the_exact_ones(instruction_set, order):
+    """400 x 25,603 in float32 is just large enough for a sketch, which float64 never uses."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((400, 25_603), np.float32) * rng.uniform(0.5, 2, 25_603).astype("f4") + 3
+    X[:, -1] = 7
+    y = X[:, :20].sum(axis=1) > 60
+    model = ss.StructuredClassifier(l1=0.01, l2=0.5, max_iter=18, tol=1e-5)
+    exact = model.fit(X.astype("f8"), y).coef_
+    rough = model.fit(np.asarray(X, order=order), y).coef_
+    assert np.linalg.norm(rough - exact) < 0.02 * np.linalg.norm(exact)
+    model.set_params(max_iter=None).fit(np.asarray(X, order=order), y)
+    assert model.converged_

@@ -9,8 +9,9 @@ namespace structsparse {
 
 /// An array in a device's memory, zeroed at first. Only kernels read its elements.
 ///
-/// A device (see kernels/cpu/device.hpp) provides memory, for_each and reduce. The kernels in this folder are written
-/// on those alone; each device specialises the few that are not: Design, LatticeSweeper and average_flat_regions.
+/// A device (see kernels/cpu/device.hpp) provides memory, for_each, reduce and alternate. The kernels in this folder
+/// are written on those alone; each device specialises the few that are not: Design, LatticeSweeper and
+/// average_flat_regions.
 template <class Device, class T>
 class Buffer {
  public:
@@ -22,10 +23,12 @@ class Buffer {
   template <class Range>
   static Buffer from(const Range& values) {
     Buffer buffer(std::ssize(values));
-    if constexpr (std::is_same_v<typename Range::value_type, T>)
+    if constexpr (std::is_same_v<typename Range::value_type, T>) {
       buffer.upload(values);
-    else
-      buffer.upload(std::vector<T>(values.begin(), values.end()));
+    } else {
+      const std::vector<T> rounded(values.begin(), values.end());
+      buffer.upload(rounded);
+    }
     return buffer;
   }
 

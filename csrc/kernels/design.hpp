@@ -19,15 +19,13 @@ class Products {
   /// correlations[k] = X' residuals[k]
   virtual void correlate(std::span<const Vector* const> residuals, std::span<Features* const> correlations) const = 0;
 
- protected:
-  ~Products() = default;
+  virtual ~Products() = default;
 };
 
 template <class Device>
 class Design : public Products<Device, float>, public Products<Device, double> {
  public:
   Design(Index samples, Index features) : n_samples(samples), n_features(features) {}
-  virtual ~Design() = default;
 
   const Index n_samples, n_features;
 
@@ -35,6 +33,9 @@ class Design : public Products<Device, float>, public Products<Device, double> {
   [[nodiscard]] const Products<Device, T>& in() const noexcept {
     return *this;
   }
+
+  /// A rough copy of X that is quicker to multiply by a few vectors, or null where that would not pay.
+  [[nodiscard]] virtual std::unique_ptr<Products<Device, float>> sketch(const Stop&) const { return nullptr; }
 
   /// X X', after taking the column means off X if `centred`, with products in single precision if `single`.
   [[nodiscard]] virtual Symmetric sample_gram(bool centred, bool single, const Stop& stop) const = 0;

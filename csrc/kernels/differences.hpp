@@ -110,17 +110,15 @@ void primal_dual_steps(const DifferencesView& d, const SeparableView<T>& h, cons
     s.ahead[j] = 2 * next - s.w[j];
     s.w[j] = next;
   };
-  const auto ascend = [=] STRUCTSPARSE_SHARED(Index site) {
+  auto ascend = [=] STRUCTSPARSE_SHARED(Index site) {
     const auto slope = d.at<T>(s.ahead, site);
     auto u = d.flow_at<T>(s.flow, site);
     for (int axis = 0; axis < 3; ++axis) u[axis] += step.dual_step * slope[axis];
     d.set_flow(s.flow, site, step.dual_factor(dot3(u, u), static_cast<T>(d.weights[site])), u);
   };
-  for (int k = 0; k < count; ++k) {
-    stop.check();
-    shrink_each<Device>(h, step.curvature + step.inertia, pull, advance);
-    Device::for_each(d.n_sites, ascend, gather_cost);
-  }
+  const Loop<decltype(ascend)> ascent{d.n_sites, ascend, gather_cost};
+  with_shrink_loop(h, step.curvature + step.inertia, pull, advance,
+                   [&](const auto& descent) { Device::alternate(count, descent, ascent, stop); });
 }
 
 /// The same steps on a grid with uniform l1 and l2 and no groups, in the device's fastest layout:

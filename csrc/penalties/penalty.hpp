@@ -36,6 +36,15 @@ class Penalty {
   Strengths strengths;
   Features flow;
 
+  /// Takes an earlier flow, which may come from another structure: it must be 0 where this one has no link.
+  void start_from(Vector earlier) {
+    if (earlier.empty() || std::ssize(earlier) != flow.size()) return;
+    const Differences& d = *geometry().differences;
+    for (Id slot = 0; slot < d.n_slots(); ++slot)
+      if (d.heads[slot] == d.tails[slot % d.n_sites]) earlier[slot] = 0;
+    flow = Features::from(earlier);
+  }
+
   /// Moves w towards  argmin P(w) + curvature/2 |w|^2 - target.w.  Exact without differences; with them, primal-dual
   /// steps from w and the flow, whose number follows adapt().
   void prox(const Features& target, double curvature, Features& w) {
@@ -158,10 +167,10 @@ class Penalty {
   void take_steps(const Features& target, double curvature, Features& w) {
     const double convexity = curvature + (structure_.all_penalised ? strengths.l2 : 0);
     const double squared_norm = geometry().differences->squared_norm;
-    double steps = steps_, damping = 4. / std::pow(steps, 1.);
+    double steps = steps_, damping = 4 / steps;
     if (strengths.tv == 0) {
       damping = std::sqrt(convexity / (2 * strengths.graphnet * squared_norm));
-      steps = std::min(2 + 3. / std::log1p(damping), 1000.0);
+      steps = std::min(2 + 3 / std::log1p(damping), 1000.0);
     }
     const double inertia = convexity / damping, dual_step = inertia / squared_norm;
     const PrimalDualStep<T> step{T(curvature), T(inertia), T(dual_step), T(strengths.tv),

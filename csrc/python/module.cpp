@@ -46,8 +46,7 @@ std::vector<Solution> solve_all(const py::array& x, const Geometry& geometry,
   for (const OwnedProblem* each : owned) problems.push_back(each->problem);
   with_matrix(x, [&](const auto& view) {
     run_interruptibly(threads, [&](const Stop& stop) {
-      solve(*make_design(Cpu{}, view), geometry, problems, settings, single && sizeof(*view.data) < sizeof(double),
-            stop);
+      solve(*make_design(view), geometry, problems, settings, single && sizeof(*view.data) < sizeof(double), stop);
     });
   });
   std::vector<Solution> solutions;

@@ -1,59 +1,10 @@
 #pragma once
 
-#include <limits>
-#include <optional>
-
 #include "base/threads.hpp"
 #include "kernels/design.hpp"
-#include "solvers/certificate.hpp"
+#include "solvers/run.hpp"
 
 namespace structsparse {
-
-/// One problem under way: its iterate, its method, and when to attempt a certificate.
-template <class Device, class T, class Solver>
-struct Run {
-  Run(Problem& problem, Structure<Device, T>& structure, const Stop& stop) : iterate(problem, structure, stop) {}
-
-  Iterate<Device, T> iterate;
-  std::optional<Solver> solver;
-  std::optional<Certificate<Device, T>> certificate;
-  bool finished = false;
-
-  /// After an iteration: prepares a certificate if one should pass, or if this is the last chance.
-  void review(const Settings& settings) {
-    const Index iterations = ++iterate.problem.solution.iterations;
-    ++age_;
-    const double allowed = Certificate<Device, T>::allowed_gap(settings, iterate.objective, iterate.empty.value);
-    // The empty model is a candidate too, and no gap exceeds the objective.
-    gap_ = std::clamp(iterate.gap - std::max(iterate.objective - iterate.empty.value, 0.0), 0.0, iterate.objective);
-    if (gap_ < halved_gap_ / 2) halved_gap_ = gap_, halved_at_ = age_;
-    const bool stalled = sizeof(T) < sizeof(double) && age_ > 100 + 3 * halved_at_;
-    last_chance_ = stalled || iterations >= settings.max_iterations || !std::isfinite(iterate.objective);
-    const bool promising = gap_ <= std::min(allowed, retry_below_) || (gap_ <= allowed && age_ >= retry_at_);
-    // Where the certificate drains residuals it can be far better than the estimate, so it is tried now and then.
-    const bool due = age_ >= retry_at_ && (iterate.penalty.has_bare_features() || iterate.penalty.can_drain_excess());
-    if (last_chance_ || promising || due) certificate.emplace(iterate, dust_, std::max(allowed - gap_, 0.0) / 2);
-  }
-
-  void conclude(const Settings& settings) {
-    certificate->conclude(settings);
-    certificate.reset();
-    Solution& solution = iterate.problem.solution;
-    finished = solution.converged || last_chance_;
-    if (finished && (settings.keep_flow || !solution.converged))
-      solution.flow = converted<double>(iterate.penalty.flow).download();
-    retry_below_ = 0.7 * gap_;
-    retry_at_ = age_ + age_ / 4 + 2;
-    if (gap_ <= settings.tolerance * solution.objective && !(solution.gap < 1.5 * gap_))
-      dust_ /= 10;  // pruning may be what spoilt it
-  }
-
- private:
-  static constexpr double infinity = std::numeric_limits<double>::infinity();
-  double gap_ = infinity, halved_gap_ = infinity, retry_below_ = infinity, dust_ = 1e-3;
-  Index age_ = 0, halved_at_ = 0, retry_at_ = 0;
-  bool last_chance_ = false;
-};
 
 /// Solves problems that share X in step, so that one pass over X serves them all. As one ends the next takes its place.
 template <class Device, class T, class Solver>
@@ -78,6 +29,7 @@ class Batch {
 
  private:
   using One = Run<Device, T, Solver>;
+  static constexpr Index steps_per_anchor = 10;
   using Runs = std::vector<std::unique_ptr<One>>;
 
   /// Threads share out the problems if there are enough of them, and otherwise each kernel.
@@ -98,7 +50,7 @@ class Batch {
     std::vector<Iterate<Device, T>*> warm;
     for (auto& run : runs)
       if (!run->iterate.problem.solution.weights.empty()) warm.push_back(&run->iterate);
-    predict<T>(warm);
+    predict_each(design_.template in<T>(), warm);
     for (auto* iterate : warm) iterate->loss.fit_unpenalised(iterate->scores, iterate->point);
     in_parallel(std::ssize(runs), [&](Index k) {
       runs[k]->solver.emplace(runs[k]->iterate, shared...);
@@ -110,11 +62,16 @@ class Batch {
   void step(Runs& runs) {
     std::vector<Iterate<Device, T>*> iterates;
     for (auto& run : runs) iterates.push_back(&run->iterate);
-    correlate<T>(iterates);
+    const bool sketching = wants_sketch(runs);
+    const bool anchored = std::ranges::all_of(iterates, [](auto* it) { return it->anchor.has_value(); });
+    const bool rough = sketching && anchored && small_steps_ % steps_per_anchor != 0;
+    rough ? Anchor<Device, T>::correlate(*sketch_, iterates) : correlate_each(design_.template in<T>(), iterates);
     in_parallel(std::ssize(runs), [&](Index k) { runs[k]->solver->update(); });
-    predict<T>(iterates);
+    rough ? Anchor<Device, T>::predict(*sketch_, iterates) : predict_each(design_.template in<T>(), iterates);
     in_parallel(std::ssize(runs), [&](Index k) {
       One& run = *runs[k];
+      if (!sketching) run.iterate.anchor.reset();
+      if (sketching && !rough) run.iterate.anchor.emplace(design_.n_features).set(run.iterate);
       run.iterate.assess();
       run.review(settings_);
       if (!run.certificate) continue_after(run);
@@ -126,8 +83,8 @@ class Batch {
     std::vector<Certificate<Device, T>*> certificates;
     for (auto& run : runs)
       if (run->certificate) ready.push_back(run.get()), certificates.push_back(&*run->certificate);
-    predict<double>(certificates);
-    correlate<double>(certificates);
+    predict_each(design_.template in<double>(), certificates);
+    correlate_each(design_.template in<double>(), certificates);
     in_parallel(std::ssize(ready), [&](Index k) {
       ready[k]->conclude(settings_);
       if (!ready[k]->finished) continue_after(*ready[k]);
@@ -139,27 +96,21 @@ class Batch {
     run.solver->propose();
   }
 
-  template <class U, class Holder>
-  void predict(const std::vector<Holder*>& holders) const {
-    std::vector<const Buffer<Device, U>*> weights;
-    std::vector<Vector*> scores;
-    for (Holder* holder : holders) weights.push_back(&holder->weights), scores.push_back(&holder->scores);
-    if (!holders.empty()) design_.template in<U>().predict(weights, scores);
-  }
-
-  template <class U, class Holder>
-  void correlate(const std::vector<Holder*>& holders) const {
-    std::vector<const Vector*> residuals;
-    std::vector<Buffer<Device, U>*> correlations;
-    for (Holder* holder : holders)
-      residuals.push_back(&holder->residuals), correlations.push_back(&holder->correlation);
-    if (!holders.empty()) design_.template in<U>().correlate(residuals, correlations);
+  /// A small batch waits on memory, so it takes most of its steps on a sketch of X, unless a problem is struggling.
+  bool wants_sketch(const Runs& runs) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (settings_.method != Method::admm || runs.size() > 6) return false;
+      if (++small_steps_ == 3) sketch_ = design_.sketch(stop_);  // by now the model is not simply empty
+    }
+    return sketch_ && std::ranges::none_of(runs, &One::struggling);
   }
 
   const Design<Device>& design_;
   Structure<Device, T> structure_;
   const Settings& settings_;
   const Stop& stop_;
+  std::unique_ptr<Products<Device, T>> sketch_;
+  Index small_steps_ = 0;
 };
 
 }  // namespace structsparse

@@ -2,6 +2,7 @@
 
 #include "penalties/penalty.hpp"
 #include "solvers/problem.hpp"
+#include "solvers/products.hpp"
 
 namespace structsparse {
 
@@ -25,8 +26,7 @@ struct Iterate {
         scores(loss.n_samples()) {
     const Solution& start = source.solution;
     if (!start.weights.empty()) weights = Features::from(start.weights);
-    if (penalty.flow.size() > 0 && std::ssize(start.flow) == penalty.flow.size())
-      penalty.flow = Features::from(start.flow);
+    penalty.start_from(start.flow);
     loss.fit_unpenalised(scores, empty);
     point = empty;
   }
@@ -38,6 +38,7 @@ struct Iterate {
   Vector scores, residuals;
   LossPoint point, empty;  // at the weights, and at 0
   PenaltyTerms terms;
+  std::optional<Anchor<Device, T>> anchor;
   // In working precision: these steer, and are never reported.
   double objective = 0, gap = 0;
   double loss_gap = 0;  // the part of the gap that comes from the scores and the residuals not matching

@@ -29,7 +29,7 @@ double iterate_prox(const Geometry& geometry, Strengths strengths, const Values&
   Penalty<Cpu, T> penalty(structure, strengths, stop);
   const auto target = Buffer<Cpu, T>::from(v);
   auto w = weights.empty() ? Buffer<Cpu, T>::from(v) : Buffer<Cpu, T>::from(weights);
-  if (!flow.empty()) penalty.flow = Buffer<Cpu, T>::from(flow);
+  penalty.start_from(flow);
   const auto exact_target = converted<double>(target);
 
   double ratio = 1;

@@ -1,6 +1,7 @@
 #include "kernels/cpu/design.hpp"
 
 #include "kernels/cpu/products.hpp"
+#include "kernels/cpu/sketch.hpp"
 
 namespace structsparse {
 namespace {
@@ -83,6 +84,14 @@ class CpuDesign final : public Design<Cpu> {
     correlate_in(residuals, out);
   }
 
+  std::unique_ptr<Products<Cpu, float>> sketch(const Stop& stop) const override {
+    // It pays if X is far beyond the cache, is harmless if X is wide (so that rounding barely moves its smallest
+    // singular values), and fits in half of X beside a problem's vectors if there are enough rows.
+    if constexpr (std::is_same_v<Stored, float>)
+      if (x_.rows >= 400 && x_.columns >= 64 * x_.rows) return std::make_unique<ByteSketch>(x_, stop);
+    return nullptr;
+  }
+
   Symmetric sample_gram(bool centred, bool single, const Stop& stop) const override {
     const auto add = [&](auto& tile, Index first, Index size, auto* out) {
       tile.read(x_, 0, x_.rows, first, size);
@@ -151,12 +160,12 @@ void multiply(const MatrixView<Stored>& x, bool transposed, std::span<const T* c
 }
 
 template <class Stored>
-std::unique_ptr<Design<Cpu>> make_design(Cpu, const MatrixView<Stored>& x) {
+std::unique_ptr<Design<Cpu>> make_design(const MatrixView<Stored>& x) {
   return std::make_unique<CpuDesign<Stored>>(x);
 }
 
-template std::unique_ptr<Design<Cpu>> make_design(Cpu, const MatrixView<float>&);
-template std::unique_ptr<Design<Cpu>> make_design(Cpu, const MatrixView<double>&);
+template std::unique_ptr<Design<Cpu>> make_design(const MatrixView<float>&);
+template std::unique_ptr<Design<Cpu>> make_design(const MatrixView<double>&);
 template void multiply(const MatrixView<float>&, bool, std::span<const double* const>, std::span<double* const>);
 template void multiply(const MatrixView<double>&, bool, std::span<const double* const>, std::span<double* const>);
 

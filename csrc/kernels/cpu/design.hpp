@@ -7,7 +7,7 @@ namespace structsparse {
 
 /// Reads X in place: it must outlive the design.
 template <class Stored>
-std::unique_ptr<Design<Cpu>> make_design(Cpu, const MatrixView<Stored>& x);
+std::unique_ptr<Design<Cpu>> make_design(const MatrixView<Stored>& x);
 
 /// out[k] = X vectors[k], or X' vectors[k] if `transposed`, accumulated in T.
 template <class Stored, class T>

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/simd.hpp"
+#include "base/stop.hpp"
 #include "base/threads.hpp"
 #include "kernels/elements.hpp"
 
@@ -67,9 +68,18 @@ struct Cpu {
         for (double total : totals[k]) partial[chunk][k] = merge(k, partial[chunk][k], total);
     });
     std::array<double, count> result{};
-    for (const auto& part : partial)
-      for (std::size_t k = 0; k < count; ++k) result[k] = merge(k, result[k], part[k]);
+    for (const auto& part : partial) result = merge_terms<Sums>(result, part);
     return result;
+  }
+
+  /// Runs one loop and then the other, `count` times.
+  template <class First, class Second>
+  static void alternate(int count, const Loop<First>& first, const Loop<Second>& second, const Stop& stop) {
+    for (int round = 0; round < count; ++round) {
+      stop.check();
+      for_each(first.size, first.body, first.cost);
+      for_each(second.size, second.body, second.cost);
+    }
   }
 
  private:

@@ -17,7 +17,10 @@ template <class T, int Lanes, class Stored>
 void load(Pack<T, Lanes>& to, const Stored* from) {
   // Listing the lanes gives one converting load, which GCC does not make of __builtin_convertvector.
   [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
-    to = Pack<T, Lanes>{static_cast<T>(from[Lane])...};
+    if constexpr (std::is_integral_v<Stored>)
+      to = __builtin_convertvector((Pack<int, Lanes>{from[Lane]...}), Pack<T, Lanes>);
+    else
+      to = Pack<T, Lanes>{static_cast<T>(from[Lane])...};
   }(std::make_index_sequence<Lanes>{});
 }
 
@@ -153,9 +156,11 @@ void combine_lines(const Lines<Stored>& lines, std::span<const T* const> vectors
   });
 }
 
+template void dot_lines(const Lines<std::int8_t>&, std::span<const float* const>, std::span<float* const>);
 template void dot_lines(const Lines<float>&, std::span<const float* const>, std::span<float* const>);
 template void dot_lines(const Lines<float>&, std::span<const double* const>, std::span<double* const>);
 template void dot_lines(const Lines<double>&, std::span<const double* const>, std::span<double* const>);
+template void combine_lines(const Lines<std::int8_t>&, std::span<const float* const>, std::span<float* const>);
 template void combine_lines(const Lines<float>&, std::span<const float* const>, std::span<float* const>);
 template void combine_lines(const Lines<float>&, std::span<const double* const>, std::span<double* const>);
 template void combine_lines(const Lines<double>&, std::span<const double* const>, std::span<double* const>);
