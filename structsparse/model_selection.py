@@ -24,7 +24,7 @@ class PenaltySearchCV(GridSearchCV):
 
     ``estimator`` is a structured estimator, or a `Pipeline` that ends in one, whose other steps are then fitted on each
     fold's training rows. ``param_grid`` may set any parameter; candidates that differ only in their penalties share a
-    path. The other arguments, the attributes and the methods are `GridSearchCV`'s. A fit that fails raises its error.
+    path. Its other arguments, attributes and methods mean what they do there. A fit that fails raises its error.
     """
 
     def __init__(

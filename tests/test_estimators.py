@@ -260,3 +260,21 @@ def test_separation_is_found_exactly_when_it_exists():
         outcomes.append(minimise(-cp.sum(margins), [margins >= 0, margins <= 1]) < -0.5)
         assert separates(orthonormal_basis(columns, weights)[0], signs, weights) == outcomes[-1]
     assert 20 < sum(outcomes) < 80
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("offset", [0, 5, 100])
+def test_centred_rows_leave_the_level_under_tv_undetermined(dtype, offset):
+    data = (X + offset).astype(dtype)
+    data -= data.mean(axis=1, keepdims=True)
+    model = ss.StructuredRegressor(tv=0.1, structure=ss.Grid(np.ones(P, bool)))
+    with pytest.raises(ValueError, match=r"sum to almost 0.*l2 > 0"):
+        model.fit(data, Y)
+    assert model.set_params(l2=1e-4).fit(data, Y).converged_
+
+
+def test_a_warm_start_survives_a_new_mask_of_the_same_size():
+    model = classifier(warm_start=True).fit(X, Y)
+    model.set_params(structure=ss.Grid(GRID.mask[::-1].T)).fit(X, Y)
+    assert model.converged_
+    assert model.objective_ == pytest.approx(clone(model).fit(X, Y).objective_, rel=1e-4)

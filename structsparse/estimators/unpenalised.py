@@ -11,6 +11,9 @@ from sklearn.utils import gen_batches
 
 Floats = NDArray[np.float64]
 
+# Centring float32 rows leaves sums of up to about this share of their magnitudes.
+_CANCELLED = 3e-5
+
 
 def orthonormal_basis(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Rows that span ``columns`` and are orthonormal under ``weights``, and the matrix with basis = mix @ columns.T."""
@@ -24,13 +27,20 @@ def orthonormal_basis(columns: Floats, weights: Floats) -> tuple[Floats, Floats]
 
 
 def piece_sums(X: NDArray[Any], pieces: NDArray[np.int32]) -> Floats:
-    """A column per piece: the sum of its features. Sums of rounding error alone, as of centred rows, are dropped."""
+    """A column per piece: the sum of its features."""
     members = np.flatnonzero(pieces >= 0)
     indicator = csr_array((np.ones(len(members)), (members, pieces[members])), (X.shape[1], pieces.max() + 1))
     blocks = [X[rows] for rows in gen_batches(len(X), max(1, 2**18 // X.shape[1]))]
     sums = np.vstack([block @ indicator for block in blocks])
-    rounding = np.finfo(X.dtype).eps * np.vstack([np.abs(block) @ indicator for block in blocks])
-    return sums[:, np.linalg.norm(sums, axis=0) > np.linalg.norm(rounding, axis=0)]
+    sizes = np.abs(sums).max(axis=0)
+    if np.any(
+        (sizes > 0) & (sizes < _CANCELLED * np.vstack([np.abs(block) @ indicator for block in blocks]).max(axis=0))
+    ):
+        raise ValueError(
+            "The rows of X sum to almost 0 over a connected piece of the structure, as after removing each row's mean. "
+            "tv and graphnet leave that piece's level free, so rounding error would decide it. Set l2 > 0."
+        )
+    return sums
 
 
 def separates(basis: Floats, signs: Floats, weights: Floats) -> bool:
