@@ -64,8 +64,8 @@ def study(
     id: Annotated[str | None, _column("Sample ids. Default: the first column.")] = None,
     site: Annotated[str | None, _column("Sites, each held out in turn. Default: five stratified folds.")] = None,
     subject: Annotated[str | None, _column("Subjects, whose rows are never split.")] = None,
-    covariates: Annotated[str | None, Option(metavar="A,B", help="Columns to regress out of the images.")] = None,
-    models: Annotated[str | None, Option(metavar="A,B", help="Default: svm,enet,graphnet,enettv.")] = None,
+    covariates: Annotated[list[str] | None, Option(metavar="A,B", help="Columns to regress out of the images.")] = None,
+    models: Annotated[list[str] | None, Option(metavar="A,B", help="Default: svm,enet,graphnet,enettv.")] = None,
     grid: Annotated[str | None, Option(metavar="NAME", help="Penalties to try: default or paper.")] = None,
     tune: Annotated[str | None, Option(metavar="NAME", help="auc (default), balanced_accuracy or accuracy.")] = None,
     seed: Annotated[int | None, Option(help="Seed of the folds. Default: 0.")] = None,
@@ -76,7 +76,10 @@ def study(
     """Score models on images by nested cross-validation, and save their weight maps."""
     from structsparse.study import run_study
 
-    _run(partial(run_study, **context.params), out)
+    options = dict(context.params)
+    for name in ("covariates", "models"):
+        options[name] = ",".join(options[name]) if options[name] else None
+    _run(partial(run_study, **options), out)
 
 
 @app.command()

@@ -66,6 +66,23 @@ def test_a_mistake_gets_one_line_and_a_failure(tmp_path, monkeypatch, change, me
     assert message in line
 
 
+def test_repeated_lists_are_joined_and_absent_ones_leave_the_config_alone(tmp_path):
+    table, volumes = simulate({"a": (10, 10), "b": (10, 10)})
+    write(tmp_path, table.assign(age=table.index % 7, dose=table.index % 3, sex=table.index % 2), volumes)
+    first = invoke(*study_arguments(tmp_path, covariates="age,sex"), "--covariates", "dose", "--models", "enet")
+    again = invoke("study", "--config", tmp_path / "out/study.toml", "--out", tmp_path / "again")
+    for run, folder in [(first, "out"), (again, "again")]:
+        assert "Covariates regressed out: 'age', 'sex', 'dose'." in run.stdout
+        assert pd.read_csv(tmp_path / folder / "summary.csv")["model"].tolist() == ["svm", "enet"]
+
+
+def test_the_demo_never_replaces_a_folder_that_it_did_not_write(tmp_path):
+    (tmp_path / "simulated").mkdir()
+    (tmp_path / "simulated/samples.csv").write_text("mine")
+    assert "not part of an earlier demo" in invoke("demo", "--out", tmp_path, "--overwrite").stderr
+    assert (tmp_path / "simulated/samples.csv").read_text() == "mine"
+
+
 def test_the_demo_studies_image_files_and_says_that_they_are_simulated(tmp_path, monkeypatch):
     cohort = make_brain_cohort()
     near = np.zeros_like(cohort.mask)
@@ -79,3 +96,6 @@ def test_the_demo_studies_image_files_and_says_that_they_are_simulated(tmp_path,
     assert len(list(tmp_path.glob("simulated/images/*.nii.gz"))) == 301
     assert (pd.read_csv(tmp_path / "summary.csv")["auc"] > 0.55).all()
     assert invoke("demo", "--out", tmp_path).exit_code == 1
+    (tmp_path / "earlier").mkdir()
+    (tmp_path / "simulated").rename(tmp_path / "earlier/simulated")
+    assert "give --overwrite" in invoke("demo", "--out", tmp_path / "earlier").stderr

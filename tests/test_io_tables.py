@@ -73,6 +73,12 @@ def test_categories_ignore_case_and_spacing(read):
     np.testing.assert_array_equal(table.regressors("group"), [[0, 1], [0, 1], [1, 0], [1, 0]])
 
 
+def test_whole_numbers_match_by_value_and_other_numbers_stay_text(read):
+    cells = ["1", "1.0", "1.00", "1,0", "10", "1,000", "007", "7", "1.1", "1.10"]
+    table = read("group;age\n" + "".join(f"{cell};1\n" for cell in cells))
+    assert table.categories("group").tolist() == ["1.00"] * 4 + cells[4:]
+
+
 def test_paths_are_relative_to_the_table_with_either_slash(tmp_path, read):
     (tmp_path / "scans").mkdir()
     (tmp_path / "scans/a.nii").touch()

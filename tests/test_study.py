@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 from study_files import REGION, SHAPE, save_volume, simulate, write
 
 from structsparse.study import run_study
+from structsparse.study.output import MARKER
 
 MODELS = ["svm", "enet", "graphnet", "enettv"]
 SITES = {"a": (10, 14), "b": (13, 9), "c": (8, 8)}
@@ -70,7 +71,7 @@ def test_a_held_out_sites_labels_cannot_change_its_predictions(tmp_path):
 def test_a_held_out_image_cannot_change_the_predictions_of_its_site(tmp_path):
     table, volumes = simulate(SITES)
     before = scores(run_study(**write(tmp_path, table, volumes)))
-    volumes[0] = 100 * volumes[0] + 50
+    volumes[0] = 10 * volumes[0] + 50
     after = scores(run_study(**write(tmp_path, table, volumes)))
     assert before.iloc[1:24].tolist() == after.iloc[1:24].tolist()
 
@@ -107,14 +108,108 @@ def test_a_penalty_that_empties_the_model_scores_exactly_chance(tmp_path):
     assert any("no feature was selected in 3 of 3" in note for note in result.notes)
 
 
-def test_unconverged_fits_are_counted_and_said(tmp_path, recwarn):
+def test_unconverged_fits_are_counted_and_said(tmp_path, recwarn, monkeypatch):
+    monkeypatch.setattr("structsparse.study.models._SVM_MAX_ITER", 1)
     study = write(tmp_path, *simulate(SITES)) | {"models": ["svm", "enettv"], "max_iter": 1, "tol": 1e-10}
     result = run_study(**study, penalties={"enettv": [{"l1": 1e-4, "l2": 1e-4, "tv": 1e-4}], "svm": [{"C": 1}]})
     assert result.summary["n_unconverged"].tolist() == [24, 24]
     assert not result.folds["converged"].any()
     assert np.isfinite(result.weights["enettv"]).all()
     assert sum("24 of 24 fits did not converge" in note and "1e-10" in note for note in result.notes) == 2
+    assert [note.split(":")[0] for note in result.notes if "max_iter" in note] == ["enettv"]
     assert not recwarn
+
+
+def test_max_iter_does_not_limit_the_svm(tmp_path):
+    result = run_study(**write(tmp_path, *simulate(SITES)) | {"models": "svm"}, max_iter=1)
+    assert result.summary["n_unconverged"][0] == 0
+
+
+def test_own_penalties_may_be_zero_and_are_said_to_replace_the_papers_grid(tmp_path):
+    study = write(tmp_path, *simulate(SITES)) | {"models": "svm,enet,enettv", "grid": "paper"}
+    result = run_study(**study, penalties={"enet": [{"l1": 0.05, "l2": 0}], "enettv": [{"l1": 0.05, "tv": 0}]})
+    np.testing.assert_allclose(result.weights["enet"], result.weights["enettv"], atol=0.02)
+    assert [note.split(":")[0] for note in result.notes if "--grid paper was not used" in note] == ["enet", "enettv"]
+
+
+@pytest.mark.parametrize("heading", ["subject", "Participant_ID", "patient no.", "src_subject_id", "SubjID", "PTID"])
+def test_a_repeating_column_of_people_needs_subject(tmp_path, heading):
+    table, volumes = simulate(SITES)
+    table[heading] = table.index // 2
+    with pytest.raises(ValueError, match=f"line 3.*repeats.*--subject '{heading}', or --subject 'id'"):
+        run_study(**write(tmp_path, table, volumes))
+
+
+def test_subject_says_whether_rows_are_independent(tmp_path):
+    table, volumes = simulate(SITES)
+    study = write(tmp_path, table.assign(subject=table.index // 2), volumes) | {"models": "svm"}
+    for column, count in [("subject", 31), ("id", 62)]:
+        note = run_study(**study, subject=column).notes[0]
+        assert f"{count} subjects" in note
+        assert "different person" not in note
+
+
+def test_columns_that_show_no_repeated_person_need_no_subject(tmp_path):
+    table, volumes = simulate(SITES)
+    table = table.assign(patient=table["group"], patient_age=table.index // 2, person=table.index % 7, donor="")
+    table["subject"] = ["009", "", "", *table["id"][3:]]
+    table.loc[0, "group"] = "sibling"
+    result = run_study(**write(tmp_path, table, volumes) | {"models": "svm"}, negative="control", covariates="person")
+    assert "each row is taken as a different person" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("factor", "offset", "message"),
+    [
+        (0, 0, r"constant inside the mask: \S*007\.nii\."),
+        (0, 0.1, r"constant inside the mask: \S*007\.nii\."),
+        (100, 0, r"deviation of 1\.?\d*,.*007\.nii \(100\)"),
+        (0.01, 0, r"007\.nii \(0\.01\)"),
+        (1e25, 0, r"007\.nii \(1e\+25\)"),
+    ],
+)
+def test_a_blank_or_rescaled_image_is_refused_by_name(tmp_path, recwarn, factor, offset, message):
+    table, volumes = simulate(SITES)
+    volumes[7] = factor * volumes[7] / volumes[7].std() + offset
+    with pytest.raises(ValueError, match=message):
+        run_study(**write(tmp_path, table, volumes))
+    assert not recwarn
+
+
+def test_whole_numbers_match_by_value_and_sites_are_counted(tmp_path):
+    table, volumes = simulate({"1": (10, 14), "2": (13, 9), "3": (4, 8)})
+    table.loc[::2, "site"] += ".0"
+    table["group"] = (table["group"] == "case").astype(float)
+    result = run_study(**write(tmp_path, table, volumes) | {"positive": "1", "models": "svm"})
+    assert result.notes[1].endswith("'1.0' and '0.0' at each site: '1.0' 10 and 14, '2.0' 13 and 9, '3.0' 4 and 8.")
+    assert result.notes[2].endswith("noisy scores, which count fully in the means: '3.0'.")
+
+
+def test_too_few_subjects_is_explained(tmp_path):
+    table, volumes = simulate({"a": (10, 10), "b": (10, 10)})
+    with pytest.raises(ValueError, match=r"0 subjects .* 20 rows were dropped .* also in the held-out site"):
+        run_study(**write(tmp_path, table.assign(number=table.index % 20), volumes), subject="number")
+    with pytest.raises(ValueError, match=r"has 1 subject in .* Duplicate images were joined"):
+        run_study(**write(tmp_path, table.assign(image="000.nii")))
+
+
+def test_a_covariate_that_nearly_determines_the_class_is_noted(tmp_path):
+    table, volumes = simulate(SITES)
+    table["age"] = np.random.default_rng(0).normal(40, 4, len(table))
+    table["dose"] = table["age"] * (table["group"] == "case")
+    study = write(tmp_path, table, volumes) | {"models": "svm"}
+    for covariate in ("age", "dose"):
+        notes = run_study(**study, covariates=covariate).notes
+        assert any("may fall to chance" in note for note in notes) == (covariate == "dose")
+
+
+@pytest.mark.parametrize("swap", [{"positive": "Control"}, {"negative": "case"}])
+def test_naming_a_saved_studys_other_class_swaps_the_two(tmp_path, swap):
+    table, volumes = simulate(SITES)
+    table.loc[0, "group"] = "sibling"
+    run_study(**write(tmp_path, table, volumes) | {"models": "svm"}, negative="control", out=tmp_path / "out")
+    settings = run_study(config=tmp_path / "out/study.toml", **swap).settings
+    assert (settings.positive, settings.negative) == ("control", "case")
 
 
 def test_ties_go_to_the_stronger_penalty_without_emptying_the_model(tmp_path):
@@ -142,10 +237,10 @@ def test_covariates_are_regressed_out(tmp_path):
     assert run_study(**study, covariates=["age"]).summary["auc"][0] < 0.62
 
 
-@pytest.mark.parametrize("subject", [None, "person"])
+@pytest.mark.parametrize("subject", [None, "origin"])
 def test_repeated_rows_change_nothing(tmp_path, subject):
     table, volumes = simulate({"a": (20, 20)}, effect=0.3)
-    table["person"] = table["id"]
+    table["origin"] = table["id"]
     extra = {"subject": subject, "penalties": {"enet": [{"l1": 0.02, "l2": 0.5}]}, "tol": 1e-8}
     once = run_study(**write(tmp_path, table, volumes) | extra)
     copies = table[5:25].assign(id="copy" + table["id"])
@@ -198,17 +293,37 @@ def test_study_toml_reruns_the_study(tmp_path):
 def test_nothing_is_replaced_unasked_and_inputs_never(tmp_path):
     study, out = write(tmp_path, *simulate(SITES)) | {"models": "svm"}, tmp_path / "out"
     out.mkdir()
-    (out / "summary.csv").write_text("mine")
     (out / "thesis.txt").write_text("mine")
+    run_study(**study, out=out)
     with pytest.raises(FileExistsError, match="--overwrite"):
         run_study(**study, out=out)
-    assert (out / "summary.csv").read_text() == "mine"
-    run_study(**study, out=out, overwrite=True)
-    run_study(**study | {"models": "enet"}, out=out, overwrite=True)
+    run_study(config=out / "study.toml", models="enet", out=out, overwrite=True)
     assert [path.name for path in (out / "weights").iterdir()] == ["enet.nii.gz"]
     assert (out / "thesis.txt").read_text() == "mine"
     with pytest.raises(FileExistsError, match="its own input"):
         run_study(**study | {"mask": out / "mask.nii.gz"}, out=out, overwrite=True)
+    (out / "study.toml").write_text("seed = 1")
+    with pytest.raises(FileExistsError, match="its own input"):
+        run_study(**study, config=out / "study.toml", out=out, overwrite=True)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("name", ["study.toml", "notes.txt", "mask.nii.gz", "summary.csv"])
+@pytest.mark.parametrize("copied_config", [False, True])
+def test_files_that_no_study_wrote_are_never_replaced(tmp_path, name, overwrite, copied_config):
+    if copied_config:
+        (tmp_path / "study.toml").write_text(MARKER)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(FileExistsError, match=r"not part of an earlier study\. Choose another --out\.$"):
+        run_study("samples.csv", images="image", target="group", out=tmp_path, overwrite=overwrite)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_failed_study_removes_only_the_folders_that_it_made(tmp_path):
+    for out in (tmp_path / "new/out", tmp_path):
+        with pytest.raises(FileNotFoundError):
+            run_study(tmp_path / "absent.csv", images="image", target="group", out=out)
+        assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -217,14 +332,16 @@ def test_nothing_is_replaced_unasked_and_inputs_never(tmp_path):
         ({"site": "scanner"}, "Leave out --site"),
         ({"target": "site", "positive": "a"}, "'a', 'b', 'c'.*--positive and --negative"),
         ({"target": "scanner", "positive": None}, "two different classes"),
-        ({"negative": "CASE"}, "two different classes"),
+        ({"negative": "CASE"}, "both positive and negative"),
         ({"positive": "patient"}, "No row has the --positive value 'patient'.*'case', 'control'"),
         ({"id": "site"}, "line 3.*not unique"),
         ({"covariates": "on_medication"}, "determine the target"),
         ({"models": "enet,forest"}, "choose from svm, enet"),
         ({"threads": 0}, "threads cannot be 0"),
         ({"penalties": {"enet": [{"tv": 1}]}}, "keys among l1, l2"),
-        ({"penalties": {"enet": [{"l1": -1}]}}, "-1 is not a number"),
+        ({"penalties": {"enet": [{"l1": -1, "l2": 1}]}}, "no negative one"),
+        ({"penalties": {"enet": [{"l1": 0, "l2": 0}]}}, "needs a positive value"),
+        ({"penalties": {"svm": [{"C": 0}]}}, "needs a positive value"),
         ({"mask": None, "mask_threshold": 0.5}, "needs --mask"),
         ({"images": None}, "Give --images"),
         ({"sight": "site"}, "no setting 'sight'"),

@@ -1,6 +1,7 @@
 """Delimited text as people and spreadsheets save it. Every cell is text until a column is asked for as numbers."""
 
 import csv
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,12 +21,14 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "."}
 _MAX_CATEGORIES = 30
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
+# Only whole numbers have a second spelling: 007 and 7, or 1.1 and 1.10, may well be different people.
+_WHOLE = re.compile(r"^(-?(?:0|[1-9]\d*))(?:\.0+|,00?)$")
 
 
 def match_key(text: str) -> str:
-    """Equal for two spellings that differ only in letter case, spacing, invisible marks or Unicode form."""
+    """Equal for two spellings that differ only in letter case, spacing, invisible marks, Unicode form or a '.0'."""
     visible = "".join(character for character in text if unicodedata.category(character) != "Cf")
-    return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
+    return _WHOLE.sub(r"\1", " ".join(unicodedata.normalize("NFKC", visible).casefold().split()))
 
 
 def is_missing(cell: str) -> bool:
@@ -63,7 +66,7 @@ class Table:
         return column
 
     def categories(self, name: str) -> Column:
-        """A filled column in which 'Site A' and 'site a' are one value."""
+        """A filled column in which 'Site A' and 'site a' are one value, as are 1 and 1.0."""
         return unify_spelling(self.filled(name))
 
     def files(self, name: str) -> list[Path]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from structsparse.datasets import BrainCohort, make_brain_cohort
 from structsparse.io import Volume, save_map, save_mask, write_csv
-from structsparse.study.output import check_folder
+from structsparse.study.output import MARKER, check_folder, is_marked
 from structsparse.study.progress import Progress, start_stage
 from structsparse.study.results import StudyResult
 from structsparse.study.run import run_study
@@ -21,6 +21,8 @@ def run_demo(
     """Write a simulated cohort to ``out/simulated``, and its study to ``out``."""
     data = out / "simulated"
     check_folder(out, [], overwrite)
+    if data.exists() and not is_marked(data / "README.txt"):
+        raise FileExistsError(f"{data} is in the way, and is not part of an earlier demo. Choose another --out.")
     if data.exists() and not overwrite:
         raise FileExistsError(f"{data} exists. Choose another --out, or give --overwrite to replace it.")
     on_simulated = start_stage(progress, "Simulating a cohort", 1)
@@ -44,6 +46,7 @@ def run_demo(
 
 def _write_cohort(cohort: BrainCohort, folder: Path, progress: Progress | None) -> None:
     (folder / "images").mkdir(parents=True, exist_ok=True)
+    (folder / "README.txt").write_text(f"{MARKER}\nThis cohort is simulated.\n", encoding="utf-8")
     mask = Volume(cohort.mask, cohort.affine, folder / "mask.nii.gz")
     save_mask(mask.source, mask)
     save_map(folder / "truth.nii.gz", cohort.truth.astype(np.uint8), mask)

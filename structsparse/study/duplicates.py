@@ -28,7 +28,8 @@ def join_duplicates(samples: Samples, X: NDArray[np.float32], notes: list[str]) 
     notes.append(f"These images are all but identical, so each pair counts as one subject and is never split: {named}.")
     links = coo_array((np.ones(len(pairs)), tuple(samples.subject[pairs].T)), shape=(len(X), len(X)))
     _, merged = connected_components(links, directed=False)
-    return replace(samples, subject=merged[samples.subject].astype(np.intp))
+    subject = merged[samples.subject].astype(np.intp)
+    return replace(samples, subject=subject, n_joined=len(np.unique(samples.subject)) - len(np.unique(subject)))
 
 
 def _near_pairs(X: NDArray[np.float32]) -> NDArray[np.intp]:

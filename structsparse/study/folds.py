@@ -9,6 +9,7 @@ from structsparse.study.weighting import balanced_weights
 from structsparse.study.wording import listed
 
 N_FOLDS = 5
+_SMALL_CLASS = 5
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,12 @@ def _fold(samples: Samples, name: str, test: Rows, seed: int, description: str, 
     """Everything here depends on the training rows alone, so held-out labels cannot change the inner splits."""
     candidates = np.flatnonzero(~np.isin(samples.subject, samples.subject[test]))
     train = _trainable(samples, candidates)
-    counts = [len(np.unique(samples.subject[train][samples.y[train] == label])) for label in (0, 1)]
+    counts = _class_sizes(samples, train)
     if min(counts) < fewest:
-        unused = " Sites that hold one class cannot be trained on." if len(train) < len(candidates) else ""
+        subjects = "1 subject" if min(counts) == 1 else f"{min(counts)} subjects"
         raise ValueError(
-            f"Class {samples.classes[np.argmin(counts)]!r} has {min(counts)} subjects in {description}, "
-            f"too few for {N_FOLDS} stratified folds.{unused}"
+            f"Class {samples.classes[np.argmin(counts)]!r} has {subjects} in {description}, "
+            f"too few for {N_FOLDS} stratified folds.{_losses(samples, test, candidates, train)}"
         )
     n_folds = min(N_FOLDS, *counts)
     dealt = _deal(samples, train, seed) % n_folds
@@ -56,6 +57,28 @@ def _fold(samples: Samples, name: str, test: Rows, seed: int, description: str, 
     if not all(len(rows) for rows, _ in inner):
         raise ValueError(f"No site of {description} has enough of both classes to tune on. Leave out --site.")
     return Fold(name, train, test, inner)
+
+
+def _class_sizes(samples: Samples, rows: Rows) -> list[int]:
+    return [len(np.unique(samples.subject[rows][samples.y[rows] == label])) for label in (0, 1)]
+
+
+def _losses(samples: Samples, test: Rows, candidates: Rows, train: Rows) -> str:
+    """Why a training set has fewer subjects than the table suggests."""
+    causes = ""
+    if samples.n_joined:
+        causes += (
+            f" Duplicate images were joined, which left {samples.n_joined} fewer subjects: "
+            "check that each row names its own scan."
+        )
+    if dropped := len(samples.y) - len(test) - len(candidates):
+        causes += (
+            f" {dropped} rows were dropped because their subjects are also in the held-out site. "
+            "If subject numbers restart at each site, make them unique."
+        )
+    if len(train) < len(candidates):
+        causes += " Sites that hold one class cannot be trained on."
+    return causes
 
 
 def _trainable(samples: Samples, rows: Rows) -> Rows:
@@ -76,6 +99,15 @@ def _deal(samples: Samples, rows: Rows, seed: int) -> Rows:
 
 
 def _note_sites(samples: Samples, final: Fold, notes: list[str]) -> None:
+    sites = np.unique(samples.site).tolist()
+    sizes = {site: _class_sizes(samples, np.flatnonzero(samples.site == site)) for site in sites}
+    counts = ", ".join(f"{site!r} {positive} and {negative}" for site, (negative, positive) in sizes.items())
+    notes.append(f"Subjects of {samples.classes[1]!r} and {samples.classes[0]!r} at each site: {counts}.")
+    if small := [repr(site) for site in sites if 0 < min(sizes[site]) < _SMALL_CLASS]:
+        notes.append(
+            f"Sites with under {_SMALL_CLASS} subjects of a class have noisy scores, "
+            f"which count fully in the means: {listed(small)}."
+        )
     if len(one_class := np.setdiff1d(samples.site, samples.site[final.train])):
         notes.append(
             "Sites that hold one class are predicted but not trained on, since they could only teach the scanner, "

@@ -16,7 +16,8 @@ from structsparse.structures import Grid
 from structsparse.study.blocks import map_column_blocks
 from structsparse.study.grids import Penalties, sparse_grid, svm_grid
 
-# libsvm has no limit of its own, and can take hours at a large C when the classes overlap.
+# libsvm has no limit of its own, and can take hours at a large C when the classes overlap. Its steps
+# are far smaller than the other solvers', so the max_iter setting does not apply to it.
 _SVM_MAX_ITER = 1_000_000
 
 
@@ -48,7 +49,7 @@ class Model(Protocol):
 def make_model(name: str, structure: Grid, max_iter: int | None, n_threads: int) -> Model:
     """The model that ``--models`` calls ``name``."""
     if name == "svm":
-        return _Svm(max_iter or _SVM_MAX_ITER, n_threads)
+        return _Svm(_SVM_MAX_ITER, n_threads)
     estimator = StructuredClassifier(l2=0.0, structure=None if name == "enet" else structure, n_threads=n_threads)
     return _Logistic(name, estimator.set_params(max_iter=max_iter) if max_iter else estimator)
 

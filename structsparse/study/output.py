@@ -1,6 +1,7 @@
-"""A study's folder. Nothing in it is replaced unasked, and inputs never are."""
+"""A study's folder. Only an earlier study's files are replaced, only when asked, and never if they are inputs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +9,8 @@ from structsparse.io import save_map, save_mask, write_csv
 from structsparse.study.grids import PENALTY_NAMES
 from structsparse.study.results import StudyResult
 from structsparse.study.settings import to_toml
+
+MARKER = "# Written by structsparse, and replaced by --overwrite."
 
 _TABLES = ("summary", "folds", "predictions")
 _FILES = [
@@ -19,6 +22,11 @@ _FILES = [
 ]
 
 
+def is_marked(path: Path) -> bool:
+    """Whether a file starts with the line that tells ours from the user's."""
+    return path.is_file() and path.read_bytes().startswith(MARKER.encode())
+
+
 def check_folder(out: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     """Raise unless a study may write its files in ``out``."""
     for folder in (out, out / "weights"):
@@ -28,18 +36,30 @@ def check_folder(out: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     for source in inputs:
         if source.exists() and any(map(source.samefile, taken)):
             raise FileExistsError(f"The study would write over its own input {source}. Choose another --out.")
+    # A study.toml alone may be a copy, kept as a config among the user's own files.
+    if taken and not (is_marked(out / "study.toml") and all(out / f"{table}.csv" in taken for table in _TABLES)):
+        raise FileExistsError(f"{taken[0]} is in the way, and is not part of an earlier study. Choose another --out.")
     if taken and not overwrite:
         raise FileExistsError(f"{taken[0]} exists. Choose another --out, or give --overwrite to replace that study.")
 
 
-def create_folder(out: Path) -> None:
-    """Find out before the fits, and not after them, if ``out`` cannot be written to."""
-    out.mkdir(parents=True, exist_ok=True)
-    TemporaryDirectory(dir=out).cleanup()
+@contextmanager
+def create_folder(out: Path) -> Iterator[None]:
+    """Find out before the fits if ``out`` cannot be written to. New folders that stay empty are removed again."""
+    new = [folder for folder in (out, *out.parents) if not folder.exists()]
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        TemporaryDirectory(dir=out).cleanup()
+        yield
+    finally:
+        for folder in new:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def write_study(result: StudyResult, out: Path) -> None:
     """Replace the study in ``out`` once every new file is complete, so that a full disk loses nothing."""
+    out.mkdir(parents=True, exist_ok=True)  # a study that failed meanwhile may have removed it
     with TemporaryDirectory(dir=out, prefix=".writing-") as scratch:
         _write_files(result, Path(scratch))
         (out / "weights").mkdir(exist_ok=True)
@@ -57,5 +77,5 @@ def _write_files(result: StudyResult, folder: Path) -> None:
     for model, weights in result.weights.items():
         save_map(folder / "weights" / f"{model}.nii.gz", weights, result.mask)
     save_mask(folder / "mask.nii.gz", result.mask)
-    (folder / "study.toml").write_text(to_toml(result.settings), encoding="utf-8")
+    (folder / "study.toml").write_text(f"{MARKER}\n{to_toml(result.settings)}", encoding="utf-8")
     (folder / "notes.txt").write_text("".join(f"{note}\n" for note in result.notes), encoding="utf-8")

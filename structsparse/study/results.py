@@ -115,11 +115,14 @@ def _predictions(fit: TunedFit, samples: Samples) -> pd.DataFrame:
 
 def _concerns(summary: dict[str, Any], fits: list[TunedFit], settings: Settings) -> Iterator[str]:
     model, (*outer, final) = summary["model"], fits
+    if settings.grid == "paper" and model in settings.penalties:
+        yield f"{model}: --grid paper was not used, since the settings list this model's own penalties."
     if summary["n_unconverged"]:
+        remedy = "List smaller values of C" if model == "svm" else "Raise max_iter"
         yield (
             f"{model}: {summary['n_unconverged']} of {summary['n_fits']} fits did not converge. The outer and final "
             f"models were asked for a relative gap of {settings.tol:.0e}, and the worst reached "
-            f"{max(fit.relative_gap for fit in fits):.1e}. Raise max_iter in the --config file."
+            f"{max(fit.relative_gap for fit in fits):.1e}. {remedy} in the --config file."
         )
     if empty := [repr(fit.fold.name) for fit in outer if not fit.coef.any()]:
         yield (

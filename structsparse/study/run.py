@@ -16,11 +16,12 @@ from structsparse.study.duplicates import join_duplicates
 from structsparse.study.folds import plan_folds
 from structsparse.study.models import make_model
 from structsparse.study.nested import NestedValidation
-from structsparse.study.output import check_folder, create_folder, write_study
+from structsparse.study.output import check_folder, create_folder, is_marked, write_study
 from structsparse.study.progress import Progress, start_stage
 from structsparse.study.results import StudyResult, collect_results
 from structsparse.study.samples import Samples, read_samples
 from structsparse.study.settings import Settings, resolve_settings
+from structsparse.study.spreads import check_spreads
 
 
 def run_study(
@@ -59,11 +60,13 @@ def run_study(
         return _study(resolved, progress)
     out = Path(out).expanduser()
     inputs = [path for path in (resolved.samples, resolved.mask) if path]
+    if config and not is_marked(Path(config)):
+        inputs.append(Path(config))
     check_folder(out, inputs, overwrite)
-    create_folder(out)
-    result = _study(resolved, progress)
-    check_folder(out, inputs, overwrite)  # another study may have finished there meanwhile
-    write_study(result, out)
+    with create_folder(out):
+        result = _study(resolved, progress)
+        check_folder(out, inputs, overwrite)  # another study may have finished there meanwhile
+        write_study(result, out)
     return result
 
 
@@ -74,6 +77,7 @@ def _study(settings: Settings, progress: Progress | None) -> StudyResult:
     mask = _choose_mask(settings, samples, notes, progress)
     on_image = start_stage(progress, "Reading images", len(samples.images))
     X = load_masked(samples.images, mask, n_threads=n_threads, on_image=on_image)
+    check_spreads(X, samples.images)
     with threadpool_limits(n_threads):
         samples = join_duplicates(samples, X, notes)
     outer, final = plan_folds(samples, settings.seed, notes)
@@ -106,7 +110,10 @@ def _choose_mask(settings: Settings, samples: Samples, notes: list[str], progres
 def _describe(samples: Samples, mask: Volume, settings: Settings) -> str:
     (negative, positive), counts = samples.classes, np.bincount(samples.y)
     design = f"each of {len(np.unique(samples.site))} sites" if settings.site else "each of five stratified folds"
+    people = "" if settings.subject else " Without --subject, each row is taken as a different person."
+    covariates = ", ".join(map(repr, settings.covariates)) or "none"
     return (
         f"Positive class {positive!r} ({counts[1]} images) against {negative!r} ({counts[0]}): "
-        f"{len(np.unique(samples.subject))} subjects, {mask.values.sum():,} voxels, {design} held out in turn."
+        f"{len(np.unique(samples.subject))} subjects, {mask.values.sum():,} voxels, {design} held out in turn. "
+        f"Covariates regressed out: {covariates}.{people}"
     )

@@ -1,5 +1,6 @@
 """From a samples table to what a study knows about each row, apart from its features."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -14,6 +15,13 @@ from structsparse.study.wording import listed
 
 Rows: TypeAlias = NDArray[np.intp]
 
+# Headings without their punctuation: subject, participant_id, src_subject_id and PTID, but not patient_age.
+_PERSON = "(subject|subj|sub|participant|patient|person|individual|volunteer|donor)s?"
+_LABEL = "(id|uid|identifier|no|nr|num|number|code|name|key|label)s?"
+_PERSON_HEADING = re.compile(f"({_LABEL})?{_PERSON}|.*{_PERSON}{_LABEL}|(p|pt|pat|r)?id")
+_HANDFUL = 5
+_MOSTLY_EXPLAINED = 0.5
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -26,6 +34,7 @@ class Samples:
     site: NDArray[np.str_]  # all "" if there are no sites
     subject: NDArray[np.intp]  # rows with the same number are never split; numbers rise with the subjects' names
     covariates: NDArray[np.float64]
+    n_joined: int = 0  # how many fewer subjects there are for having joined duplicate images
 
 
 def read_samples(settings: Settings, notes: list[str]) -> Samples:
@@ -38,6 +47,8 @@ def read_samples(settings: Settings, notes: list[str]) -> Samples:
         counts = [f"{count} with {label!r}" for label, count in labels[~kept].value_counts().items()]
         notes.append(f"Left out {(~kept).sum()} of {len(kept)} rows for their {labels.name!r}: {listed(counts)}.")
     table, y = table.select(kept), np.asarray(labels[kept] == classes[1], np.intp)
+    if not settings.subject:
+        _refuse_repeated_people(table, settings, roles)
     ids = _read_ids(table, settings, roles)
     subjects = table.categories(settings.subject) if settings.subject else ids
     return Samples(
@@ -47,7 +58,7 @@ def read_samples(settings: Settings, notes: list[str]) -> Samples:
         y=y,
         site=_read_sites(table, settings.site),
         subject=pd.factorize(subjects, sort=True)[0],
-        covariates=_read_covariates(table, settings, y),
+        covariates=_read_covariates(table, settings, y, notes),
     )
 
 
@@ -60,12 +71,33 @@ def _choose_classes(labels: Column, negative: str | None, positive: str | None) 
             raise ValueError(f"No row has the {option} value {label!r}. {found}")
     named = [label and spellings[match_key(label)] for label in (negative, positive)]
     others = [label for label in spellings.values() if label not in named and not is_missing(label)]
-    others.sort(key=lambda label: (np.nan_to_num(pd.to_numeric(label, errors="coerce")), match_key(label)))
+    others.sort(key=lambda label: (np.nan_to_num(pd.to_numeric(match_key(label), errors="coerce")), match_key(label)))
     if None in named and len(others) > named.count(None):
         raise ValueError(f"{found} Choose two values with --positive and --negative.")
-    if len(others) < named.count(None) or (negative and named[0] == named[1]):
+    if negative and named[0] == named[1]:
+        raise ValueError(
+            f"A study needs two different classes, but {named[0]!r} is both positive and negative. {found}"
+        )
+    if len(others) < named.count(None):
         raise ValueError(f"A study needs two different classes. {found}")
     return named[0] or others[0], named[1] or others[-1]
+
+
+def _refuse_repeated_people(table: Table, settings: Settings, roles: list[str]) -> None:
+    """A model that meets one person on both sides of a split scores well by recognising them."""
+    taken = {table.column(name).name for name in (settings.images, *roles)}
+    for name, cells in table.cells.items():
+        if name in taken or not _PERSON_HEADING.fullmatch(re.sub(r"[\W_]", "", match_key(str(name)))):
+            continue
+        people = unify_spelling(cells[~cells.map(is_missing)])
+        if _HANDFUL < people.nunique() < len(people):
+            first = table.cells.iloc[:, 0]
+            ids = settings.id or (first.name if first.is_unique and first.name != name else settings.images)
+            table.reject(
+                people[people.duplicated()],
+                "repeats, so one person could be both trained and tested on. "
+                f"Give --subject {name!r}, or --subject {ids!r} if every row is a different person",
+            )
 
 
 def _read_ids(table: Table, settings: Settings, roles: list[str]) -> Column:
@@ -88,13 +120,19 @@ def _read_sites(table: Table, name: str | None) -> NDArray[np.str_]:
     return sites.to_numpy(np.str_)
 
 
-def _read_covariates(table: Table, settings: Settings, y: NDArray[np.intp]) -> NDArray[np.float64]:
+def _read_covariates(table: Table, settings: Settings, y: NDArray[np.intp], notes: list[str]) -> NDArray[np.float64]:
     covariates = np.hstack([np.empty((len(y), 0)), *map(table.regressors, settings.covariates)])
     # Held-out rows are adjusted with their own covariates, which must therefore not spell out their labels.
     design = np.column_stack([np.ones(len(y)), covariates])
-    if np.allclose(design @ np.linalg.lstsq(design, y)[0], y, atol=1e-6):
+    fitted = design @ np.linalg.lstsq(design, y)[0]
+    if np.allclose(fitted, y, atol=1e-6):
         raise ValueError(
             f"The covariates {list(settings.covariates)} determine the target {settings.target!r}, so regressing "
             "them out would leak held-out labels. Remove the one that encodes it."
+        )
+    if (explained := fitted.var() / y.var()) >= _MOSTLY_EXPLAINED:
+        notes.append(
+            f"The covariates {list(settings.covariates)} explain {explained:.0%} of the variance of the target "
+            f"{settings.target!r}. Regressing them out takes as much of any effect, so scores may fall to chance."
         )
     return covariates

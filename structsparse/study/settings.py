@@ -11,6 +11,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from structsparse.io.tables import match_key
 from structsparse.study.grids import PENALTY_NAMES, Penalties
 
 _FORMAT = 1
@@ -45,7 +46,14 @@ class Settings:
 def resolve_settings(config: Path | None, given: Mapping[str, Any]) -> Settings:
     """Check the settings of a TOML file, overridden by those given that are not None."""
     values = _read_toml(config) if config else {}
-    values |= {name: value for name, value in given.items() if value is not None}
+    given = {name: value for name, value in given.items() if value is not None}
+    for name, other in [("positive", "negative"), ("negative", "positive")]:
+        # Naming the file's other class swaps the two.
+        if name in given and other in values and match_key(str(given[name])) == match_key(str(values[other])):
+            del values[other]
+            if name in values:
+                values[other] = values.pop(name)
+    values |= given
     for name, value in values.items():
         if name not in _PARSERS:
             raise ValueError(f"There is no setting {name!r}. The settings are {', '.join(_PARSERS)}.")
@@ -99,7 +107,7 @@ def _path(value: object) -> Path:
 
 
 def _text(value: object) -> str:
-    if not isinstance(value, str | Integral) or not str(value).strip():
+    if not isinstance(value, str | Real) or not str(value).strip():
         raise ValueError("it must be text, and not blank")
     return str(value).strip()
 
@@ -146,7 +154,9 @@ def _penalties(value: object) -> dict[str, list[Penalties]]:
             raise ValueError(f"{model} needs a list of points")
         if not all(isinstance(point, Mapping) and point and set(point) <= set(names) for point in points):
             raise ValueError(f"each point of {model} must be a table with keys among {', '.join(names)}")
-        grids[model] = [{name: _number(weight, above=0) for name, weight in point.items()} for point in points]
+        grids[model] = [{name: _number(weight) for name, weight in point.items()} for point in points]
+        if not all(min(point.values()) >= 0 and max(point.values()) > 0 for point in grids[model]):
+            raise ValueError(f"each point of {model} needs a positive value, and can have no negative one")
     return grids
 
 
