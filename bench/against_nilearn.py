@@ -21,7 +21,7 @@ import structsparse as ss
 
 PENALTIES = [(0.007, 0.03), (0.0005, 0.005)]
 ACCURACY = 1e-4
-PATIENCE = 600  # seconds
+PATIENCE = 360  # seconds
 
 rng = np.random.default_rng(int(sys.argv[1]) if len(sys.argv) > 1 else 1)
 mask = np.ones((50, 50, 50), bool)
@@ -42,8 +42,8 @@ X = standardised(X).astype(np.float32)
 
 
 def time_ours(model: Any, goal: float) -> float:
-    """A cold fit, cut at the first iteration that reaches the goal."""
-    for max_iter in count(8):
+    """A cold fit, cut at the first multiple of 3 iterations that reaches the goal."""
+    for max_iter in count(12, 3):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             _, seconds = timed(model.set_params(max_iter=max_iter, tol=1e-5).fit, X, y)
         if objective(X, y, mask, model.coef_, model.intercept_[0], model.l1, 0, model.tv) <= goal:
