@@ -2,7 +2,6 @@
 
 // The arithmetic of one feature or one site, shared by every layout and device.
 
-#include <array>
 #include <cmath>
 
 #include "base/types.hpp"
@@ -23,14 +22,6 @@ STRUCTSPARSE_SHARED T smaller(T a, T b) {
 template <class T>
 STRUCTSPARSE_SHARED T square(T x) {
   return x * x;
-}
-
-/// Merges two sets of a reduction's terms: the first Sums are added, and of the others the larger is kept.
-template <std::size_t Sums, std::size_t Count>
-STRUCTSPARSE_SHARED std::array<double, Count> merge_terms(std::array<double, Count> a,
-                                                          const std::array<double, Count>& b) {
-  for (std::size_t k = 0; k < Count; ++k) a[k] = k + 1 <= Sums ? a[k] + b[k] : larger(a[k], b[k]);
-  return a;
 }
 
 /// The independent calls body(0) ... body(size - 1), each of about `cost` operations.

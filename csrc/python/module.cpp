@@ -3,6 +3,7 @@
 
 #include "geometry/forest.hpp"
 #include "kernels/cpu/design.hpp"
+#include "kernels/cpu/multiply.hpp"
 #include "python/arrays.hpp"
 #include "python/running.hpp"
 #include "solvers/prox.hpp"

@@ -6,7 +6,7 @@
 
 namespace structsparse {
 
-/// What every method keeps of one problem. An iteration, which `solve_batch` runs for many problems at once, is:
+/// What every method keeps of one problem. An iteration, which `Batch` runs for many problems at once, is:
 ///
 ///     method.propose()    sets residuals, the dual point
 ///                         correlation = X' residuals

@@ -24,8 +24,7 @@ void solve_in(const Design<Device>& design, const Geometry& geometry, std::span<
     return Batch<Device, T, Fista<Device, T>>(design, geometry, settings, stop).solve(open, capacity);
   if (settings.method == Method::conesta)
     return Batch<Device, T, Conesta<Device, T>>(design, geometry, settings, stop).solve(open, capacity);
-  const NewtonSystems<Device> systems =
-      NewtonSystems<Device>(design, settings.has_intercept, sizeof(T) < sizeof(double), stop);
+  const NewtonSystems<Device> systems(design, settings.has_intercept, sizeof(T) < sizeof(double), stop);
   Batch<Device, T, Admm<Device, T>>(design, geometry, settings, stop).solve(open, capacity, systems, stop);
 }
 

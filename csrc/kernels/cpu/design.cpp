@@ -1,6 +1,6 @@
 #include "kernels/cpu/design.hpp"
 
-#include "kernels/cpu/products.hpp"
+#include "kernels/cpu/multiply.hpp"
 #include "kernels/cpu/sketch.hpp"
 
 namespace structsparse {
@@ -72,16 +72,16 @@ class CpuDesign final : public Design<Cpu> {
   explicit CpuDesign(const MatrixView<Stored>& x) : Design(x.rows, x.columns), x_(x) {}
 
   void predict(std::span<const Buffer<Cpu, float>* const> w, std::span<Vector* const> scores) const override {
-    predict_in(w, scores);
+    predict_with(x_, w, scores);
   }
   void predict(std::span<const Buffer<Cpu, double>* const> w, std::span<Vector* const> scores) const override {
-    predict_in(w, scores);
+    predict_with(x_, w, scores);
   }
   void correlate(std::span<const Vector* const> residuals, std::span<Buffer<Cpu, float>* const> out) const override {
-    correlate_in(residuals, out);
+    correlate_with(x_, residuals, out);
   }
   void correlate(std::span<const Vector* const> residuals, std::span<Buffer<Cpu, double>* const> out) const override {
-    correlate_in(residuals, out);
+    correlate_with(x_, residuals, out);
   }
 
   std::unique_ptr<Products<Cpu, float>> sketch(const Stop& stop) const override {
@@ -116,48 +116,10 @@ class CpuDesign final : public Design<Cpu> {
   }
 
  private:
-  template <class T>
-  void predict_in(std::span<const Buffer<Cpu, T>* const> w, std::span<Vector* const> scores) const {
-    std::vector<T> results(w.size() * n_samples);
-    std::vector<const T*> from;
-    std::vector<T*> to;
-    for (std::size_t k = 0; k < w.size(); ++k) from.push_back(w[k]->data()), to.push_back(&results[k * n_samples]);
-    multiply<Stored, T>(x_, false, from, to);
-    for (std::size_t k = 0; k < w.size(); ++k) scores[k]->assign(to[k], to[k] + n_samples);
-  }
-
-  template <class T>
-  void correlate_in(std::span<const Vector* const> residuals, std::span<Buffer<Cpu, T>* const> out) const {
-    std::vector<T> inputs(out.size() * n_samples);
-    std::vector<const T*> from;
-    std::vector<T*> to;
-    for (std::size_t k = 0; k < out.size(); ++k) {
-      std::ranges::copy(*residuals[k], &inputs[k * n_samples]);
-      from.push_back(&inputs[k * n_samples]), to.push_back(out[k]->data());
-    }
-    multiply<Stored, T>(x_, true, from, to);
-  }
-
   MatrixView<Stored> x_;
 };
 
 }  // namespace
-
-template <class Stored, class T>
-void multiply(const MatrixView<Stored>& x, bool transposed, std::span<const T* const> vectors,
-              std::span<T* const> out) {
-  if constexpr (sizeof(T) < sizeof(Stored)) {
-    throw std::logic_error("double data is never multiplied in single precision");
-  } else {
-    const Lines<Stored> lines{x.data, x.column_major ? x.columns : x.rows, x.column_major ? x.rows : x.columns,
-                              x.stride};
-    if (vectors.empty()) return;
-    if (transposed == x.column_major)
-      dot_lines(lines, vectors, out);
-    else
-      combine_lines(lines, vectors, out);
-  }
-}
 
 template <class Stored>
 std::unique_ptr<Design<Cpu>> make_design(const MatrixView<Stored>& x) {
@@ -166,7 +128,5 @@ std::unique_ptr<Design<Cpu>> make_design(const MatrixView<Stored>& x) {
 
 template std::unique_ptr<Design<Cpu>> make_design(const MatrixView<float>&);
 template std::unique_ptr<Design<Cpu>> make_design(const MatrixView<double>&);
-template void multiply(const MatrixView<float>&, bool, std::span<const double* const>, std::span<double* const>);
-template void multiply(const MatrixView<double>&, bool, std::span<const double* const>, std::span<double* const>);
 
 }  // namespace structsparse

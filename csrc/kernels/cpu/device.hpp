@@ -68,7 +68,8 @@ struct Cpu {
         for (double total : totals[k]) partial[chunk][k] = merge(k, partial[chunk][k], total);
     });
     std::array<double, count> result{};
-    for (const auto& part : partial) result = merge_terms<Sums>(result, part);
+    for (const auto& part : partial)
+      for (std::size_t k = 0; k < count; ++k) result[k] = merge(k, result[k], part[k]);
     return result;
   }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "kernels/cpu/products.hpp"
+#include "kernels/cpu/multiply.hpp"
 #include "kernels/vectors.hpp"
 
 namespace structsparse {
@@ -15,21 +15,22 @@ void quantise(const MatrixView<float>& x, Index first, Index last, float* centre
     return data[ColumnMajor ? j * stride + i : i * stride + j];
   };
   std::vector<float> lows(last - first), highs(last - first);
-  float *low = lows.data() - first, *high = highs.data() - first;
-  for (Index j = first; j < last; ++j) low[j] = high[j] = at(0, j);
+  float *low = lows.data(), *high = highs.data();
+  for (Index j = first; j < last; ++j) low[j - first] = high[j - first] = at(0, j);
   for (Index i = 1; i < x.rows; ++i)
 #pragma omp simd
-    for (Index j = first; j < last; ++j) low[j] = smaller(low[j], at(i, j)), high[j] = larger(high[j], at(i, j));
+    for (Index j = first; j < last; ++j)
+      low[j - first] = smaller(low[j - first], at(i, j)), high[j - first] = larger(high[j - first], at(i, j));
   for (Index j = first; j < last; ++j) {
-    centres[j] = low[j] / 2 + high[j] / 2;
-    units[j] = high[j] / 254 - low[j] / 254;
-    high[j] = std::isnormal(units[j]) ? 1 / units[j] : 0;
+    centres[j] = low[j - first] / 2 + high[j - first] / 2;
+    units[j] = high[j - first] / 254 - low[j - first] / 254;
+    high[j - first] = std::isnormal(units[j]) ? 1 / units[j] : 0;
   }
   for (Index i = 0; i < x.rows; ++i) {
     std::int8_t* row = out + i * x.columns;
 #pragma omp simd
     for (Index j = first; j < last; ++j) {
-      const float steps = smaller(larger((at(i, j) - centres[j]) * high[j], -127.f), 127.f);
+      const float steps = smaller(larger((at(i, j) - centres[j]) * high[j - first], -127.f), 127.f);
       row[j] = static_cast<std::int8_t>(static_cast<int>(steps + 128.5f) - 128);
     }
   }
@@ -54,38 +55,28 @@ ByteSketch::ByteSketch(const MatrixView<float>& x, const Stop& stop)
 }
 
 void ByteSketch::predict(std::span<const Features* const> weights, std::span<Vector* const> scores) const {
-  const Index n = view_.rows, p = view_.columns;
-  std::vector<Features> scaled;
-  std::vector<float> results(weights.size() * n);
-  std::vector<const float*> from;
-  std::vector<float*> to;
-  for (const Features* w : weights) {
-    float* out = scaled.emplace_back(p).data();
-    Cpu::for_each(p, [out, x = w->data(), unit = units_.data()](Index j) { out[j] = unit[j] * x[j]; });
-    to.push_back(&results[from.size() * n]), from.push_back(out);
-  }
-  dot_lines<std::int8_t, float>({view_.data, n, p, p}, from, to);
+  std::vector<Features> scaled(weights.size());
+  std::vector<const Features*> in_units;
   for (std::size_t k = 0; k < weights.size(); ++k) {
-    scores[k]->assign(n, dots(centres_, std::array{weights[k]->data()})[0]);
-    for (Index i = 0; i < n; ++i) (*scores[k])[i] += to[k][i];
+    scaled[k] = Features(view_.columns);
+    Cpu::for_each(view_.columns, [out = scaled[k].data(), w = weights[k]->data(), unit = units_.data()](Index j) {
+      out[j] = unit[j] * w[j];
+    });
+    in_units.push_back(&scaled[k]);
+  }
+  predict_with<std::int8_t, float>(view_, in_units, scores);
+  for (std::size_t k = 0; k < weights.size(); ++k) {
+    const double level = dots(centres_, std::array{weights[k]->data()})[0];
+    for (double& score : *scores[k]) score += level;
   }
 }
 
 void ByteSketch::correlate(std::span<const Vector* const> residuals, std::span<Features* const> correlations) const {
-  const Index n = view_.rows, p = view_.columns;
-  std::vector<std::vector<float>> inputs;
-  std::vector<const float*> from;
-  std::vector<float*> to;
-  for (std::size_t k = 0; k < residuals.size(); ++k) {
-    from.push_back(inputs.emplace_back(residuals[k]->begin(), residuals[k]->end()).data());
-    to.push_back(correlations[k]->data());
-  }
-  combine_lines<std::int8_t, float>({view_.data, n, p, p}, from, to);
+  correlate_with(view_, residuals, correlations);
   for (std::size_t k = 0; k < residuals.size(); ++k) {
     const auto total = static_cast<float>(std::accumulate(residuals[k]->begin(), residuals[k]->end(), 0.0));
-    Cpu::for_each(p, [c = to[k], total, unit = units_.data(), centre = centres_.data()](Index j) {
-      c[j] = unit[j] * c[j] + total * centre[j];
-    });
+    Cpu::for_each(view_.columns, [c = correlations[k]->data(), total, unit = units_.data(),
+                                  centre = centres_.data()](Index j) { c[j] = unit[j] * c[j] + total * centre[j]; });
   }
 }
 
