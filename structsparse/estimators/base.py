@@ -13,7 +13,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from structsparse._checks import boolean, integer, non_negative, non_negative_each
 from structsparse._native import core, thread_count
 from structsparse.estimators.penalties import Layout, Strengths
-from structsparse.estimators.training import Fit, Options, TrainingSet, readable_in_place
+from structsparse.estimators.training import (
+    Fit,
+    Options,
+    TrainingSet,
+    check_trainable,
+    checked_product,
+    readable_in_place,
+)
 from structsparse.estimators.unpenalised import Floats
 from structsparse.structures import Structure
 
@@ -92,7 +99,8 @@ class StructuredModel(BaseEstimator):
     def _training_set(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> TrainingSet:
         fit_intercept = boolean("fit_intercept", self.fit_intercept)
         X, y = validate_data(self, X, y, **_X_FORMAT)
-        X = readable_in_place(X, thread_count(self.n_threads), for_fit=True)
+        X = readable_in_place(X)
+        check_trainable(X, thread_count(self.n_threads))
         n_samples, n_columns = X.shape
         if integer("n_covariates", self.n_covariates, minimum=0) >= n_columns:
             raise ValueError(f"n_covariates={self.n_covariates} leaves none of the {n_columns} columns to penalise.")
@@ -139,8 +147,8 @@ class StructuredModel(BaseEstimator):
         """coefs @ X.T, accumulated in double, so that a row's score does not depend on the other rows."""
         check_is_fitted(self)
         threads = thread_count(self.n_threads)
-        X = readable_in_place(validate_data(self, X, reset=False, **_X_FORMAT), threads)
-        return core.multiply(X, np.atleast_2d(self.coef_ if coefs is None else coefs), False, threads)
+        X = readable_in_place(validate_data(self, X, reset=False, **_X_FORMAT))
+        return checked_product(X, self.coef_ if coefs is None else coefs, threads)
 
 
 def warn_if_unconverged(fits: Sequence[Fit], tol: float) -> None:

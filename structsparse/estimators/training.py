@@ -39,19 +39,32 @@ class Fit:
     flows: list[Floats]
 
 
-def readable_in_place(X: NDArray[Any], threads: int, *, for_fit: bool = False) -> NDArray[Any]:
-    """X, if it is finite, in a layout that the core reads. Rows or columns that are contiguous need no copy."""
-    if X.itemsize not in X.strides or not X.flags.aligned:
-        X = np.array(X, order="C")
+def readable_in_place(X: NDArray[Any]) -> NDArray[Any]:
+    """X in a layout that the core reads. Rows or columns that are contiguous need no copy."""
+    return X if X.itemsize in X.strides and X.flags.aligned else np.array(X, order="C")
+
+
+def checked_product(X: NDArray[Any], vectors: Floats, threads: int) -> Floats:
+    """vectors @ X.T, if X is finite. The rows' sums, which show that, come from the same pass over X."""
+    products = core.multiply(X, np.vstack([np.ones(X.shape[1]), vectors]), False, threads)
+    _check_finite(X, products[0])
+    return products[1:]
+
+
+def check_trainable(X: NDArray[Any], threads: int) -> None:
+    """Raise unless X is finite and of a size that the solvers can square."""
     sums = core.multiply(X, np.ones((1, X.shape[1])), False, threads)[0]
+    _check_finite(X, sums)
+    if not 1 / _MAX_SCALE < np.abs(sums).max() < _MAX_SCALE:  # spares most X two more passes
+        _check_scale("X", X)
+
+
+def _check_finite(X: NDArray[Any], sums: Floats) -> None:
     if (suspects := np.flatnonzero(~np.isfinite(sums))).size:
         row = X[suspects[0]]
         column = np.argmax(np.where(np.isnan(row), np.inf, np.abs(row)))
         what = "NaN" if np.isnan(row[column]) else "infinity or a value too large to add"
         raise ValueError(f"X contains {what} at row {suspects[0]}, column {column}.")
-    if for_fit and not 1 / _MAX_SCALE < np.abs(sums).max() < _MAX_SCALE:  # spares most X two more passes
-        _check_scale("X", X)
-    return X
 
 
 def _check_scale(name: str, values: NDArray[Any]) -> None:
