@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import SIX_FITS, brain, objective, one_pass, paper_grid, standardised, timed
+from common import SIX_FITS, brain, objective, one_pass, standardised, timed
 
 import structsparse as ss
+from structsparse.study.grids import paper_grid
 
 seed = int(sys.argv[1]) if len(sys.argv) > 1 else 0
 X, y, grid = brain(seed)
@@ -59,9 +60,9 @@ print(f"Reading X from memory is {one / two:.2f} times as fast on two threads.\n
 print("| grid | rows | tol | certified | most iterations | passes a point | two threads |")
 print("| --- " * 7 + "|")
 inner = np.sort(np.random.default_rng(seed).permutation(len(y))[:485])
-for spatial, rows, tol in [("tv", slice(None), 1e-4), ("tv", inner, 1e-3), ("graphnet", inner, 1e-3)]:
+for name, rows, tol in [("enettv", slice(None), 1e-4), ("enettv", inner, 1e-3), ("graphnet", inner, 1e-3)]:
     model, data = ss.StructuredClassifier(structure=grid, tol=tol), (standardised(X[rows]), y[rows])
-    _, two = timed(ss.fit_path, model.set_params(n_threads=2), *data, paper_grid(spatial))
-    path, one = timed(ss.fit_path, model.set_params(n_threads=1), *data, paper_grid(spatial))
+    _, two = timed(ss.fit_path, model.set_params(n_threads=2), *data, paper_grid(name))
+    path, one = timed(ss.fit_path, model.set_params(n_threads=1), *data, paper_grid(name))
     counts = f"{path.converged.sum()} of 90 | {path.n_iters.max()}"
-    print(f"| {spatial} | {len(y[rows])} | {tol:g} | {counts} | {one / unit / 90:.0f} | {one / two:.2f} |", flush=True)
+    print(f"| {name} | {len(y[rows])} | {tol:g} | {counts} | {one / unit / 90:.0f} | {one / two:.2f} |", flush=True)

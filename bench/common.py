@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,12 +33,6 @@ def standardised(X: NDArray[Any]) -> NDArray[Any]:
 def brain(seed: int) -> tuple[NDArray[Any], NDArray[Any], ss.Grid]:
     cohort = ss.datasets.make_brain_cohort(seed, full=True)
     return standardised(cohort.X), cohort.y, ss.Grid(cohort.mask)
-
-
-def paper_grid(spatial: str) -> list[dict[str, float]]:
-    """The 90 points of de Pierrefeu et al., with ``spatial`` as "tv" or "graphnet"."""
-    points = product([0.01, 0.1, 1], [0.1, 0.5, 0.9], [0.01, *np.arange(1, 10) / 10])
-    return [{"l1": a * (1 - a * s) * r, "l2": a * (1 - a * s) * (1 - r), spatial: a * s} for a, r, s in points]
 
 
 def timed(work: Callable[..., Result], *args: Any, **kwargs: Any) -> tuple[Result, float]:

@@ -49,7 +49,7 @@ class Model(Protocol):
 def make_model(name: str, structure: Grid, max_iter: int | None, n_threads: int) -> Model:
     """The model that ``--models`` calls ``name``."""
     if name == "svm":
-        return _Svm(_SVM_MAX_ITER, n_threads)
+        return _Svm(n_threads)
     estimator = StructuredClassifier(l2=0.0, structure=None if name == "enet" else structure, n_threads=n_threads)
     return _Logistic(name, estimator.set_params(max_iter=max_iter) if max_iter else estimator)
 
@@ -76,7 +76,6 @@ class _Logistic:
 class _Svm:
     """Minimises |w|^2 / 2 + C sum_i weight_i hinge_i, with one Gram matrix for every C."""
 
-    max_iter: int
     n_threads: int
 
     def default_grid(self, data: TrainingSet) -> list[Penalties]:
@@ -100,7 +99,7 @@ class _Svm:
     ) -> tuple[NDArray[np.float64], float, float, bool]:
         """(dual, intercept, relative duality gap, converged), where w = X' dual."""
         # libsvm's tolerance bounds errors in the margins, which the gap sums over the rows.
-        svc = SVC(C=C, kernel="precomputed", tol=tol / 100, max_iter=self.max_iter)
+        svc = SVC(C=C, kernel="precomputed", tol=tol / 100, max_iter=_SVM_MAX_ITER)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svc.fit(gram, data.y, sample_weight=data.weight)
         dual = np.zeros(len(gram))
