@@ -22,6 +22,7 @@ core = declare_dependency(
     'kernels/cpu/sketch.cpp',
     'kernels/cpu/spectral.cpp',
     'kernels/cpu/sweeper.cpp',
+    'kernels/cpu/thresholding.cpp',
     'losses/columns.cpp',
     'losses/loss.cpp',
     'losses/loss_prox.cpp',
@@ -43,6 +44,7 @@ core = declare_dependency(
 python.extension_module(
   '_core',
   'python/module.cpp',
+  'python/prox.cpp',
   dependencies: [core, dependency('pybind11')],
   install: true,
   subdir: 'structsparse',

@@ -6,6 +6,7 @@
 
 #include "inputs.hpp"
 #include "kernels/cpu/spectral.hpp"
+#include "kernels/cpu/thresholding.hpp"
 
 namespace structsparse::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include "geometry/forest.hpp"
 #include "kernels/cpu/design.hpp"
 #include "kernels/cpu/multiply.hpp"
-#include "kernels/cpu/spectral.hpp"
 #include "python/arrays.hpp"
+#include "python/prox.hpp"
 #include "python/running.hpp"
 #include "solvers/prox.hpp"
 #include "solvers/solve.hpp"
@@ -71,15 +71,6 @@ std::vector<Solution> solve_all(const py::array& x, const Geometry& geometry, st
 
 Array<double> empty_residuals(const OwnedLoss& loss) { return array_of(loss.view().empty_point().residuals); }
 
-Array<double> prox_trace(const Array<double>& m, double weight, int threads) {
-  require(m.ndim() == 2 && m.size() > 0, "the trace norm needs a matrix with rows and columns");
-  Array<double> out({m.shape(0), m.shape(1)});
-  const auto view = contiguous(m.data(), m.shape(0), m.shape(1), false);
-  double* to = out.mutable_data();
-  run_briefly(threads, [&] { shrink_singular_values(view, weight, 1, to); });
-  return out;
-}
-
 Array<double> multiply_rows(const py::array& x, const Array<double>& vectors, bool transposed, int threads) {
   return with_matrix(x, [&]<class Stored>(const MatrixView<Stored>& view) {
     const Index inner = transposed ? view.rows : view.columns, outer = transposed ? view.columns : view.rows;
@@ -91,30 +82,6 @@ Array<double> multiply_rows(const py::array& x, const Array<double>& vectors, bo
     run_briefly(threads, [&] { multiply<Stored, double>(view, transposed, from, to); });
     return out;
   });
-}
-
-template <class T>
-std::pair<Array<T>, double> prox_of(const Array<T>& v, const Geometry& geometry, const Strengths& strengths,
-                                    double tolerance, Index max_steps, int threads) {
-  Array<T> out(v.size());
-  const std::span<const T> from = span_of(v);
-  const std::span<T> to(out.mutable_data(), from.size());
-  double ratio = 0;
-  const auto task = [&](const Stop& stop) { ratio = prox(geometry, strengths, from, to, tolerance, max_steps, stop); };
-  if (strengths.has_differences())
-    run_interruptibly(threads, task);
-  else
-    run_briefly(threads, [&] { task(Stop{}); });
-  return {out, ratio};
-}
-
-template <class T>
-Array<T> prox_group_of(const Array<T>& v, const Array<Index>& labels, Index n_groups, double weight, int threads) {
-  Array<T> out(v.size());
-  const std::span<T> to(out.mutable_data(), static_cast<std::size_t>(v.size()));
-  run_briefly(threads,
-              [&, from = span_of(v), groups = span_of(labels)] { prox_group(from, groups, n_groups, weight, to); });
-  return out;
 }
 
 DifferencesView view_of(const Differences& d) {
@@ -221,12 +188,7 @@ void bind_problems(py::module_& m) {
 
 void bind_solvers(py::module_& m) {
   m.def("solve", &solve_all, "X"_a, "geometry"_a, "problems"_a, "settings"_a, "single"_a, "threads"_a);
-  m.def("prox_group", &prox_group_of<double>);
-  m.def("prox_group", &prox_group_of<float>);
-  m.def("prox_trace", &prox_trace);
   m.def("multiply", &multiply_rows, "X"_a, "vectors"_a, "transposed"_a, "threads"_a);
-  m.def("prox", &prox_of<double>);
-  m.def("prox", &prox_of<float>);
   m.def("dual_norm", [](const Array<double>& c, const Geometry& geometry, const Strengths& strengths, int threads) {
     double norm = 0;
     const auto values = span_of(c);
@@ -246,4 +208,5 @@ PYBIND11_MODULE(_core, m) {
   bind_geometry(m);
   bind_problems(m);
   bind_solvers(m);
+  bind_prox(m);
 }

@@ -11,10 +11,6 @@ template <class T>
 double prox(const Geometry& geometry, const Strengths& strengths, std::span<const T> v, std::span<T> out,
             double tolerance, Index max_steps, const Stop& stop);
 
-/// out = argmin |x - v|^2 / 2 + weight sum_g |x_g|, for labels from 0 to n_groups - 1.
-template <class T>
-void prox_group(std::span<const T> v, std::span<const Index> labels, Index n_groups, double weight, std::span<T> out);
-
 /// The dual norm of P's l1, group and TV terms at c, from above and within 1%: the smallest t at which w = 0
 /// minimises t P(w) - c.w. Every feature needs an l1 or a group term.
 double dual_norm(const Geometry& geometry, const Strengths& strengths, std::span<const double> c, const Stop& stop);
