@@ -22,6 +22,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", help=f"all by default. 'fast' stands for {', '.join(FAST)}; 'slow' for {', '.join(SLOW)}")
     add("--quick", action="store_true", help="tiny sizes, to check that everything runs; writes only to --page")
+    add("--only", default="", metavar="REGEX", help="the sweep's cells to run, as 'work, size'; writes only to --page")
     add("--seed", type=int, default=1, help="of the simulated data (default: 1; the solvers were tuned on 0)")
     add("--peers", action="append", default=[], metavar="PYTHON", help="an interpreter that has peers; repeatable")
     add("--data", type=Path, default=os.environ.get("STRUCTSPARSE_DATA"), help="default: $STRUCTSPARSE_DATA")
@@ -47,11 +48,11 @@ def compare(name: str, context: Context, page: Path | None) -> None:
 
 def main() -> int:
     options = parse()
-    context = Context(options.seed, options.quick, [*options.peers, sys.executable], options.data)
+    context = Context(options.seed, options.quick, [*options.peers, sys.executable], options.data, options.only)
     failures = []
     for name in options.names:
         try:
-            compare(name, context, options.page or (None if options.quick else PAGE))
+            compare(name, context, options.page or (None if options.quick or options.only else PAGE))
         except Unavailable as missing:
             failures.append(f"{name} was not run: {missing}")
         except Exception as error:  # the other comparisons still run

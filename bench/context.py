@@ -30,6 +30,7 @@ class Context:
     quick: bool
     interpreters: list[str]
     data: Path | None
+    only: str = ""  # a pattern for the cells of the sweep
     one_pass: float = field(init=False)  # seconds
     peers_used: dict[str, str] = field(init=False)  # versions, by package
 

@@ -14,4 +14,4 @@ FAST = [
     "study",
     "combat",
 ]
-SLOW = ["tvl1", "spacenet", "rma"]  # their peers take minutes
+SLOW = ["tvl1", "spacenet", "rma", "sweep"]  # minutes each

@@ -1,0 +1,76 @@
+"""Every feature, by size.
+
+Seconds for each feature, with a peer or a floor in brackets. Each is the fastest of a few runs, or one run if that
+takes over half a second. Studies, `prepare`, prediction and the commands use every core, and the rest use one. The
+commands include Python's start. Fits are cold, at a fifth of the penalty that empties the model. All data are float32.
+
+| size | images | tables | mesh |
+| --- | --- | --- | --- |
+| real | Woo et al., 118 x 27,950 | four prostate studies, 256 x 1,358 | SUDMEX thalami, 138 x 7,768 |
+| paper | the brain cohort, whose study here has only `svm` | the gene cohorts | |
+
+The other sizes are simulated, with smooth noise and four sites: tiny is 40 x 216 and usual is 100 x 4,096, from which
+"10 n" has ten times the rows and "10 p" ten times the features. Every input is first written in one common form:
+gzipped NIfTI, or CSV with four decimals. [papers.md](papers.md) times the whole studies of the papers' size.
+"""
+
+import re
+import sys
+import warnings
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.context import Context
+from bench.measure import timed
+from bench.report import Report, Target, duration
+from bench.sweep.features import FEATURES, Call, Feature
+from bench.sweep.inputs import SIZES, make_cohort
+
+Times = dict[str, dict[str, list[float]]]  # by feature and size: our seconds, and then the peer's
+
+
+def run(context: Context) -> Report:
+    times: Times = {feature.name: {} for feature in FEATURES}
+    for size, kind in product(SIZES, ("images", "genes", "mesh")):
+        chosen = [each for each in FEATURES if each.kind == kind and _is_wanted(context, each, size)]
+        if not chosen:
+            continue
+        with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            cohort = make_cohort(context, kind, size, Path(folder))
+            for each in chosen:
+                jobs = [each.job, each.peer[1]] if each.peer else [each.job]
+                times[each.name][size] = own = [_fastest(job(cohort)) for job in jobs]
+                print(f"{each.name}, {size}: {_cell(own)}", file=sys.stderr)
+    rows = [
+        {"work": each.name + (f" ({each.peer[0]})" if each.peer else "")}
+        | {size: _cell(own[size]) if size in own else "" for size in SIZES}
+        for each in FEATURES
+        if (own := times[each.name])
+    ]
+    return Report(rows, [*_growth(times, "10 p", 15), *_growth(times, "10 n", 30)])
+
+
+def _is_wanted(context: Context, feature: Feature, size: str) -> bool:
+    sizes = ("tiny",) if context.quick and not context.only else SIZES
+    return size in sizes and size in feature.sizes and bool(re.search(context.only, f"{feature.name}, {size}"))
+
+
+def _fastest(call: Call) -> float:
+    times = [timed(call)[1]]
+    while sum(times) < 0.1 or (len(times) == 1 and times[0] < 0.5):
+        times.append(timed(call)[1])
+    return min(times)
+
+
+def _cell(seconds: list[float]) -> str:
+    ours, *theirs = map(duration, seconds)
+    return f"{ours} ({theirs[0]})" if theirs else ours
+
+
+def _growth(times: Times, size: str, goal: float) -> list[Target]:
+    """Every feature that misses the goal, or else the one that comes nearest."""
+    ratios = {name: own[size][0] / own["usual"][0] for name, own in times.items() if {size, "usual"} <= set(own)}
+    worst = sorted(ratios, key=ratios.get, reverse=True)
+    shown = [name for name in worst if ratios[name] > goal] or worst[:1]
+    return [Target(f"{size}: {name}", ratios[name], "times the time", at_most=goal) for name in shown]

@@ -1,0 +1,1 @@
+"""The inputs and the features of the `sweep` comparison."""
