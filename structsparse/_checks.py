@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def non_negative(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+    if not isinstance(value, (float, int, Real)) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite, non-negative number, not {value!r}.")
     return float(value)
 

@@ -1,12 +1,12 @@
 """The compiled core, and the threads that it runs on."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from threading import Lock
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from structsparse._checks import integer
 
@@ -22,7 +22,7 @@ __all__ = ["core", "serial_blas", "thread_count"]
 
 _MAX_THREADS = 1024
 _lock = Lock()
-_limits = ExitStack()
+_limited: dict[LibController, int] = {}  # the threads that each had before
 _solves = 0
 
 
@@ -34,11 +34,11 @@ def thread_count(n_threads: int | None) -> int:
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas_libraries() -> list[LibController]:
     from structsparse._blas import table
 
     core.use_blas(table)
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -50,12 +50,16 @@ def serial_blas() -> Iterator[None]:
     global _solves
     with _lock:
         if _solves == 0:
-            _limits.enter_context(_blas().limit(limits=1))
+            for library in _blas_libraries():
+                if (threads := library.get_num_threads()) != 1:
+                    _limited[library] = threads
+                    library.set_num_threads(1)
         _solves += 1
     try:
         yield
     finally:
         with _lock:
             _solves -= 1
-            if _solves == 0:
-                _limits.close()
+            while _solves == 0 and _limited:
+                library, threads = _limited.popitem()
+                library.set_num_threads(threads)

@@ -68,12 +68,16 @@ class LinearModel(BaseEstimator):
     def _checked(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         """X as the core reads it, y, and weights of at most 1."""
         boolean("fit_intercept", self.fit_intercept)
-        X, y = validate_data(self, X, y, **_X_FORMAT)
+        if _need_no_conversion(X, y):  # scikit-learn's validation takes as long as a small fit
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            X, y = validate_data(self, X, y, **_X_FORMAT)
         X = readable_in_place(X)
         check_trainable(X, thread_count(self.n_threads))
-        weights = np.ones(len(X))
-        if sample_weight is not None:
-            weights = non_negative_each("sample_weight", sample_weight, len(X), "samples")
+        if sample_weight is None:
+            return X, y, np.ones(len(X))
+        weights = non_negative_each("sample_weight", sample_weight, len(X), "samples")
         if not weights.any():
             raise ValueError("Every sample_weight is zero.")
         return X, y, weights / weights.max()
@@ -84,7 +88,7 @@ class LinearModel(BaseEstimator):
             raise ValueError(f"solver must be {', '.join(others)} or {last}, not {self.solver!r}.")
         solver = self.solver
         if solver == "auto":
-            solver = "admm" if min(np.diff(training.starts).max(), training.X.shape[1]) <= _ADMM_MAX_SIDE else "fista"
+            solver = "admm" if min(max(training.sizes), training.X.shape[1]) <= _ADMM_MAX_SIDE else "fista"
         max_iter = _DEFAULT_MAX_ITER[solver] if self.max_iter is None else self.max_iter
         return Options(
             method=core.Method[solver],
@@ -117,6 +121,13 @@ class LinearModel(BaseEstimator):
         threads = thread_count(self.n_threads)
         X = readable_in_place(validate_data(self, by_name(self, X), reset=False, **_X_FORMAT))
         return checked_product(X, self.coef_ if coefs is None else coefs, threads)
+
+
+def _need_no_conversion(X: Any, y: Any) -> bool:
+    """Whether X is a plain matrix of floats, and y a plain vector with a finite number for each of its rows."""
+    if not (type(X) is type(y) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _X_FORMAT["dtype"]):
+        return False
+    return y.shape == X.shape[:1] and y.dtype.kind in "biuf" and bool(np.isfinite(y).all())
 
 
 def warn_if_unconverged(fits: Sequence[Fit], tol: float, stacklevel: int) -> None:

@@ -15,7 +15,8 @@ from structsparse.estimators.unpenalised import Floats
 
 def real_targets(y: NDArray[Any]) -> Floats:
     targets = y.astype(np.float64)
-    assert_all_finite(targets, input_name="y")
+    if not np.isfinite(targets).all():
+        assert_all_finite(targets, input_name="y")
     return targets[None]
 
 
@@ -23,21 +24,29 @@ def class_targets(
     y: NDArray[Any], weights: Floats, class_weight: object, task: NDArray[np.intp] | int = 0
 ) -> tuple[NDArray[Any], Floats, Floats]:
     """The classes that have weight, a row of signs for each model, and the weights times the classes'."""
-    check_classification_targets(y)
-    classes, numbers = np.unique(y, return_inverse=True)
+    classes = _classes(y)
+    numbers = classes.searchsorted(y)
     if isinstance(class_weight, str) and class_weight == "balanced":
         cells = task * len(classes) + numbers
         totals = np.bincount(cells, weights)
         weights = weights / np.where(totals > 0, totals, 1)[cells]
-    else:
-        weights = weights * _factors(classes.tolist(), {} if class_weight is None else class_weight)[numbers]
-    present = np.flatnonzero(np.bincount(numbers, weights))
+    elif class_weight is not None:
+        weights = weights * _factors(classes.tolist(), class_weight)[numbers]
+    (present,) = np.bincount(numbers, weights).nonzero()
     if len(present) < 2:
         found = f"only one class, {classes[present].tolist()[0]!r}," if len(present) else "no class"
         weighted = "among rows with a positive sample_weight and class_weight"
         raise ValueError(f"A classifier needs two classes, but y has {found} {weighted}.")
     positive = present[1:] if len(present) == 2 else present
     return classes[present], np.where(numbers == positive[:, None], 1.0, -1.0), weights
+
+
+def _classes(y: NDArray[Any]) -> NDArray[Any]:
+    """Two small whole numbers are spared scikit-learn's check, which takes as long as a small fit."""
+    classes = np.unique(y) if y.dtype.kind in "biuf" else None
+    if classes is None or len(classes) > 2 or any(label % 1 or abs(label) > 2**31 for label in classes.tolist()):
+        check_classification_targets(y)
+    return np.unique(y) if classes is None else classes
 
 
 def _factors(classes: list[Any], given: object) -> Floats:

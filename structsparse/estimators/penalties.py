@@ -70,8 +70,8 @@ class FeatureLayout:
         self.n_features = n_features
         self.differences = None if structure is None else check_structure(structure, n_features, source).differences
         self.groups = np.empty(0, np.int32) if groups is None else group_numbers(groups, n_features, things)
-        given = np.ones(1) if factors is None else non_negative_each("penalty_factor", factors, n_features, things)
-        self.factors = given if (given != 1).any() else np.empty(0)
+        given = None if factors is None else non_negative_each("penalty_factor", factors, n_features, things)
+        self.factors = np.empty(0) if given is None or (given == 1).all() else given
         self.geometry = core.Geometry(n_features, self.differences, self.groups, self.factors)
 
     def check(self, strengths: Strengths) -> None:

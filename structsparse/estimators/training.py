@@ -1,5 +1,6 @@
 """One training set, checked once and solved at any number of penalties."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -57,8 +58,8 @@ def checked_product(X: NDArray[Any], vectors: Floats, threads: int) -> Floats:
 def check_trainable(X: NDArray[Any], threads: int) -> None:
     """Raise unless X is finite and of a size that the solvers can square."""
     sums = core.multiply(X, np.ones((1, X.shape[1])), False, threads)[0]
-    _check_finite(X, sums)
     if not 1 / _MAX_SCALE < np.abs(sums).max() < _MAX_SCALE:  # spares most X two more passes
+        _check_finite(X, sums)
         _check_scale("X", X)
 
 
@@ -95,24 +96,21 @@ class TrainingSet:
         self.n_covariates = X.shape[1] - layout.n_features
         self.X, self.loss, self.starts, self.layout = X[:, self.n_covariates :], loss, starts, layout
         self.fit_intercept = fit_intercept
-        firsts, sizes = starts[:-1], np.diff(starts)
+        firsts, sizes = np.array(starts[:-1]), [last - first for first, last in pairwise(starts)]
+        self.sizes = sizes
         self.coef_shape = len(targets) * len(sizes), X.shape[1]
         self.weights = weights / np.add.reduceat(weights, firsts).repeat(sizes)
         # A large mean would drown the squared loss's dual value in rounding.
-        self.offsets = np.zeros((len(targets), len(sizes)))
+        self.offsets, self.targets = np.zeros((len(targets), len(sizes))), targets
         if fit_intercept and loss is core.LossKind.squared:
-            extremes = [each.reduceat(targets, firsts, axis=1) for each in (np.minimum, np.maximum)]
-            self.offsets = np.add.reduceat(targets * self.weights, firsts, axis=1).clip(*extremes)
-        self.targets = targets - self.offsets.repeat(sizes, axis=1)
-        _check_scale("y", self.targets)
-        # Several tasks have no covariates, so this basis is orthonormal within each of them.
-        self.columns = np.column_stack([np.full(len(X), float(fit_intercept)), X[:, : self.n_covariates]])
-        basis, self.mix = orthonormal_basis(self.columns, self.weights / len(sizes))
-        if self.n_covariates and self._separated_by(basis, slice(None)):
-            raise ValueError(
-                "The unpenalised covariates separate the classes, so the objective has no minimiser. Leave out the "
-                "covariate that gives the class away, or penalise it: lower n_covariates and set l2 > 0."
-            )
+            least, most = (each.reduceat(targets, firsts, axis=1) for each in (np.minimum, np.maximum))
+            self.offsets = np.minimum(np.maximum(np.add.reduceat(targets * self.weights, firsts, axis=1), least), most)
+            self.targets = targets - self.offsets.repeat(sizes, axis=1)
+        if loss is core.LossKind.squared:
+            _check_scale("y", self.targets)
+        self.columns = np.full((len(X), 1 + self.n_covariates), float(fit_intercept))
+        self.columns[:, 1:] = X[:, : self.n_covariates]
+        basis, self.mix = self._unpenalised_basis()
         self._unpenalised = core.Columns(basis, starts)
         self._losses = [core.Loss(loss, target, self.weights, self._unpenalised) for target in self.targets]
         self._free_bases: dict[tuple[bool, ...], core.Columns] = {}
@@ -153,6 +151,18 @@ class TrainingSet:
             )
             return [max(self.layout.dual_norm(each, point, threads) for each in gradients) for point in points]
 
+    def _unpenalised_basis(self) -> tuple[Floats, Floats]:
+        """As `orthonormal_basis`, within each task. Several tasks have no covariates."""
+        if not self.n_covariates:  # the weights sum to 1, so the constant has norm 1
+            return self.columns.T[: int(self.fit_intercept)], np.ones((int(self.fit_intercept), 1))
+        basis, mix = orthonormal_basis(self.columns, self.weights)
+        if self._separated_by(basis, slice(None)):
+            raise ValueError(
+                "The unpenalised covariates separate the classes, so the objective has no minimiser. Leave out the "
+                "covariate that gives the class away, or penalise it: lower n_covariates and set l2 > 0."
+            )
+        return basis, mix
+
     def _tasks(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self.starts)]
 
@@ -168,7 +178,7 @@ class TrainingSet:
     def _free_basis(self, columns: Floats, within_tasks: bool) -> core.Columns:
         blocks, own = self._tasks(), self.columns
         if not within_tasks:
-            blocks, own = [slice(None)], np.eye(len(blocks)).repeat(np.diff(self.starts), axis=0) * self.fit_intercept
+            blocks, own = [slice(None)], np.eye(len(blocks)).repeat(self.sizes, axis=0) * self.fit_intercept
         bases = [orthonormal_basis(np.hstack([own[rows], columns[rows]]), self.weights[rows])[0] for rows in blocks]
         if any(map(self._separated_by, bases, blocks)):
             factors = ", with a positive penalty_factor" * (len(self.starts) == 2)
@@ -187,7 +197,7 @@ class TrainingSet:
         unpenalised = np.array([each.coefficients for each in solutions]).reshape(len(coefs), len(self.mix)) @ self.mix
         coefs[:, : self.n_covariates] = unpenalised[:, 1:]
         objective, gap = sum(each.objective for each in solutions), sum(each.gap for each in solutions)
-        if not np.isfinite(objective):
+        if not math.isfinite(objective):
             raise ValueError("The objective overflows: X, y or a penalty is too large. Rescale the data.")
         return Fit(
             strengths=point,
