@@ -20,6 +20,7 @@ core = declare_dependency(
     'kernels/cpu/design.cpp',
     'kernels/cpu/products.cpp',
     'kernels/cpu/sketch.cpp',
+    'kernels/cpu/slim.cpp',
     'kernels/cpu/spectral.cpp',
     'kernels/cpu/sweeper.cpp',
     'kernels/cpu/thresholding.cpp',

@@ -4,6 +4,8 @@ The result has the shape of ``v``. It is float32 if ``v`` is, and float64 otherw
 """
 
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,35 +17,40 @@ from structsparse.structures import Grid, Structure, check_structure
 
 __all__ = ["group", "l1", "trace", "tv"]
 
+_LARGEST = {4: float(np.finfo(np.float32).max), 8: float(np.finfo(np.float64).max)}  # by item size
+
 
 def l1(v: ArrayLike, weight: float, *, n_threads: int | None = None) -> NDArray[Any]:
     """Soft-thresholding, the prox of the sum of absolute values."""
-    values = _real(v)
-    return _prox(values, "l1", weight, core.Geometry(values.size, None, (), ()), n_threads)[0]
+    return _at_any_scale(core.prox_l1, "v", _real("v", v), weight, thread_count(n_threads))
 
 
 def group(v: ArrayLike, weight: float, groups: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:
     """Group soft-thresholding, the prox of the sum of the groups' norms. ``groups`` labels each entry of ``v``."""
-    values, labels = _real(v), np.asarray(groups)
+    values, labels, threads = _real("v", v), np.asarray(groups), thread_count(n_threads)
     labels = one_each("groups", labels.ravel() if labels.shape == values.shape else labels, values.size, "entries of v")
-    # Seen as unsigned, a negative label is too large as well.
-    if labels.dtype != np.intp or (last := labels.view(np.uintp).max(initial=0)) >= values.size:
-        labels = group_numbers(labels, values.size, "entries of v").astype(np.intp)
-        last = labels.max(initial=0)
-    scaled, weight, power = _in_range(values, weight, "v")
-    out = core.prox_group(scaled, np.ascontiguousarray(labels), int(last) + 1, weight, thread_count(n_threads))
-    return (np.ldexp(out, power) if power else out).reshape(values.shape)
+    if np.can_cast(labels.dtype, np.int64):
+        with suppress(IndexError):  # the core found labels that it cannot use as they are
+            return _at_any_scale(core.prox_group, "v", values, weight, labels, threads)
+    return _at_any_scale(
+        core.prox_group, "v", values, weight, group_numbers(labels, values.size, "entries of v"), threads
+    )
 
 
 def trace(M: ArrayLike, weight: float, *, n_threads: int | None = None) -> NDArray[Any]:
     """Singular-value soft-thresholding, the prox of the sum of a matrix's singular values."""
-    values = _real(M)
+    values = _real("M", M)
     if values.ndim != 2 or not values.size:
         raise ValueError(f"M must be a matrix with rows and columns, but has shape {values.shape}.")
-    scaled, weight, power = _in_range(values.astype(np.float64, copy=False), weight, "M")
+
+    def shrink(matrix: NDArray[Any], threshold: float, threads: int) -> NDArray[Any] | None:
+        if not matrix.flags.fnc:
+            return core.prox_trace(matrix, threshold, threads)
+        out = core.prox_trace(matrix.T, threshold, threads)  # saves a copy
+        return None if out is None else out.T
+
     with serial_blas():
-        out = core.prox_trace(scaled, weight, thread_count(n_threads))
-    return (np.ldexp(out, power) if power else out).astype(values.dtype, copy=False)
+        return _at_any_scale(shrink, "M", values, weight, thread_count(n_threads))
 
 
 def tv(
@@ -60,13 +67,21 @@ def tv(
     ``v`` has a value per feature; for a grid whose mask is a whole box it may have the box's shape. The iteration stops
     once its duality gap is at most ``tol`` times the objective, and warns if ``max_iter`` steps come first.
     """
-    values = _real(v)
+    values = _real("v", v)
     check_structure(structure, values.size, "v")
     if np.squeeze(values).ndim > 1 and not (isinstance(structure, Grid) and values.shape == structure.mask.shape):
         raise ValueError(f"v must be a vector or have the shape of the grid's mask, but has shape {values.shape}.")
-    geometry = core.Geometry(values.size, structure.differences, (), ())
     limits = non_negative("tol", tol), integer("max_iter", max_iter, minimum=1)
-    out, gap = _prox(values, "tv", weight, geometry, n_threads, limits)
+    if non_negative("weight", weight) == 0:
+        return l1(values, 0, n_threads=n_threads)
+    gap = 0.0
+
+    def denoise(image: NDArray[Any], strength: float) -> NDArray[Any] | None:
+        nonlocal gap
+        out, gap = core.prox_tv(image, strength, structure.differences, *limits, thread_count(n_threads))
+        return out
+
+    out = _at_any_scale(denoise, "v", values, weight)
     if not gap <= tol:
         from sklearn.exceptions import ConvergenceWarning
 
@@ -75,34 +90,31 @@ def tv(
     return out
 
 
-def _prox(
-    values: NDArray[Any],
-    penalty: str,
-    weight: float,
-    geometry: core.Geometry,
-    n_threads: int | None,
-    limits: tuple[float, int] = (0, 0),
-) -> tuple[NDArray[Any], float]:
-    """The prox and its relative gap."""
-    values, weight, power = _in_range(values, weight, "v")
-    out, gap = core.prox(values, geometry, core.Strengths(**{penalty: weight}), *limits, thread_count(n_threads))
-    return (np.ldexp(out, power) if power else out).reshape(values.shape), gap
+def _at_any_scale(
+    prox: Callable[..., NDArray[Any] | None], name: str, values: NDArray[Any], weight: float, *others: Any
+) -> NDArray[Any]:
+    """``prox(values, weight, *others)``, which gives None unless it can square the values.
 
-
-def _in_range(values: NDArray[Any], weight: float, name: str) -> tuple[NDArray[Any], float, int]:
-    """Both, divided by a power of two that keeps squares in range. The prox of a norm commutes with that exactly."""
-    largest = max(values.max(initial=0), -values.min(initial=0))
+    Both are then divided by a power of two. The prox of a norm commutes with that exactly.
+    """
+    weight, ceiling = non_negative("weight", weight), _LARGEST[values.itemsize]
+    if (out := prox(values, min(weight, ceiling), *others)) is not None:
+        return out
+    largest = np.abs(values).max(initial=0)
     if not np.isfinite(largest):
         raise ValueError(f"{name} is NaN or infinite at entry {np.flatnonzero(~np.isfinite(values))[0]}.")
-    weight, limits = non_negative("weight", weight), np.finfo(values.dtype)
-    if abs(power := int(np.frexp(largest)[1])) <= limits.maxexp // 4:
-        return values, min(weight, float(limits.max)), 0
+    if largest == 0:
+        return np.zeros_like(values)
+    power = int(np.frexp(largest)[1])
     with np.errstate(over="ignore"):
-        return np.ldexp(values, -power), min(float(np.ldexp(weight, -power)), float(limits.max)), power
+        weight = min(float(np.ldexp(weight, -power)), ceiling)
+    if (out := prox(np.ldexp(values, -power), weight, *others)) is None:
+        raise np.linalg.LinAlgError(f"The singular values of {name} did not converge.")
+    return np.ldexp(out, power)
 
 
-def _real(v: ArrayLike) -> NDArray[Any]:
+def _real(name: str, v: ArrayLike) -> NDArray[Any]:
     values = np.asarray(v)
     if values.dtype.kind not in "biuf":
-        raise ValueError(f"v must hold real numbers, not {values.dtype}.")
-    return np.asarray(values, np.float32 if values.dtype == np.float32 else np.float64, order="C")
+        raise ValueError(f"{name} must hold real numbers, not {values.dtype}.")
+    return np.asarray(values, np.float32 if values.dtype.char == "f" else np.float64)

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from structsparse._native import core
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -11,3 +13,12 @@ def real_data():
     if not folder:
         pytest.skip("STRUCTSPARSE_DATA does not name a folder of public data")
     return Path(folder)
+
+
+@pytest.fixture(params=list(core.InstructionSet), ids=lambda each: each.name)
+def instruction_set(request):
+    if request.param > core.best_instruction_set():
+        pytest.skip(f"this processor lacks {request.param.name}")
+    core.use_instruction_set(request.param)
+    yield request.param
+    core.use_instruction_set(core.best_instruction_set())

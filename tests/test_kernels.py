@@ -19,15 +19,6 @@ def dtype(request):
     return request.param
 
 
-@pytest.fixture(params=list(core.InstructionSet), ids=lambda each: each.name)
-def instruction_set(request):
-    if request.param > core.best_instruction_set():
-        pytest.skip(f"this processor lacks {request.param.name}")
-    core.use_instruction_set(request.param)
-    yield request.param
-    core.use_instruction_set(core.best_instruction_set())
-
-
 @pytest.fixture
 def with_plain(instruction_set):
     """Calls compute(n_threads) on two threads under the instruction set, and on one under the plain set."""

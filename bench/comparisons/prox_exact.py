@@ -3,6 +3,10 @@
 Gaussian input in float64. Each prox is timed against the fastest of several formulations that give its result: for
 groups, `bincount` over the labels and, where groups are equal runs, `einsum` over a reshaped array; for the trace norm,
 NumPy's and SciPy's SVD, and the eigenvectors of the small Gram matrix, which lose the small singular values.
+
+The floor of a group prox is one NumPy call that reads the values and the labels once and writes a result. That of the
+trace prox is its arithmetic, half a Gram matrix and one product, at the rate of BLAS on large square matrices. The last
+column is the ratio that a prox as quick as the floor would have.
 """
 
 from collections.abc import Callable
@@ -15,7 +19,7 @@ import scipy.linalg
 import structsparse as ss
 from bench.context import Context
 from bench.measure import Array, timed_often
-from bench.report import Report, Target, duration
+from bench.report import Report, Target, duration, figure
 
 
 def _shrinkage(squares: Array, weight: float) -> Array:
@@ -39,6 +43,16 @@ def _svd(svd: Callable[..., Any], M: Array, weight: float) -> Array:
 def _gram(M: Array, weight: float) -> Array:
     squares, vectors = np.linalg.eigh(M.T @ M)
     return M @ (vectors * _shrinkage(squares, weight) @ vectors.T)
+
+
+def _streaming_time(v: Array, weight: float, labels: Array) -> float:
+    return timed_often(np.bitwise_xor, v.view(np.int64), labels)[1]
+
+
+def _arithmetic_time(M: Array, weight: float) -> float:
+    square = np.ones((1000, 1000))
+    flops_a_second = 2 * len(square) ** 3 / timed_often(np.matmul, square, square)[1]
+    return M.size * (3 * M.shape[1] + 1) / flops_a_second
 
 
 def run(context: Context) -> Report:
@@ -65,6 +79,8 @@ def run(context: Context) -> Report:
             theirs, times[name] = timed_often(formulation, *args)
             np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-10)
         others = ", ".join(f"{name} {duration(seconds)}" for name, seconds in times.items())
-        rows.append({"work": work, "structsparse": duration(own), "NumPy and SciPy": others})
-        targets.append(Target(work, min(times.values()) / own, "times as fast", at_least=3))
+        best, floor = min(times.values()), (_streaming_time if prox is ss.prox.group else _arithmetic_time)(*args)
+        limits = {"floor": duration(floor), "ratio at the floor": figure(best / floor)}
+        rows.append({"work": work, "structsparse": duration(own), "NumPy and SciPy": others} | limits)
+        targets.append(Target(work, best / own, "times as fast", at_least=3))
     return Report(rows, targets)

@@ -13,7 +13,7 @@
 #define EACH_ROUTINE(APPLY) \
   APPLY(ssyrk)              \
   APPLY(dsyrk)              \
-  APPLY(dsymv) APPLY(dtrsv) APPLY(dpotrf) APPLY(dgemm) APPLY(dpstrf) APPLY(dgeqrf) APPLY(dsyev) APPLY(dgesvd)
+  APPLY(dsymv) APPLY(dtrsv) APPLY(dpotrf) APPLY(dgemm) APPLY(dpstrf) APPLY(dgeqrf) APPLY(dsyevd) APPLY(dgesdd)
 #define DECLARE(name) std::remove_pointer_t<decltype(StructsparseBlas::name)> SYMBOL(name##_);
 #define ADDRESS(name) SYMBOL(name##_),
 

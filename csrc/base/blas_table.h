@@ -10,6 +10,6 @@ typedef struct {
   void (*dgemm)(char*, char*, int*, int*, int*, double*, double*, int*, double*, int*, double*, double*, int*);
   void (*dpstrf)(char*, int*, double*, int*, int*, int*, double*, double*, int*);
   void (*dgeqrf)(int*, int*, double*, int*, double*, double*, int*, int*);
-  void (*dsyev)(char*, char*, int*, double*, int*, double*, double*, int*, int*);
-  void (*dgesvd)(char*, char*, int*, int*, double*, int*, double*, double*, int*, double*, int*, double*, int*, int*);
+  void (*dsyevd)(char*, char*, int*, double*, int*, double*, double*, int*, int*, int*, int*);
+  void (*dgesdd)(char*, int*, int*, double*, int*, double*, double*, int*, double*, int*, double*, int*, int*, int*);
 } StructsparseBlas;

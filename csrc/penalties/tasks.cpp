@@ -77,7 +77,7 @@ SeparableView<double> TaskPenalty::separable(double l2) const {
 }
 
 void TaskPenalty::shrink_part(Part part, const double* target, double curvature, double* w) const {
-  if (part == Part::trace) return shrink_singular_values(matrix(target), strengths.trace, curvature, w);
+  if (part == Part::trace) return void(shrink_singular_values(matrix(target), strengths.trace, curvature, w));
   if (part == Part::net) {
     const auto inverse = [&](double value) { return 1 / (curvature + 2 * strengths.net * value); };
     return mix_tasks(tasks, inverse, {target, static_cast<std::size_t>(geometry_.n_features)}, w);

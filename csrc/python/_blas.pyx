@@ -14,8 +14,8 @@ cdef extern from "base/blas_table.h":
         void (*dgemm)(char*, char*, int*, int*, int*, double*, double*, int*, double*, int*, double*, double*, int*) noexcept nogil
         void (*dpstrf)(char*, int*, double*, int*, int*, int*, double*, double*, int*) noexcept nogil
         void (*dgeqrf)(int*, int*, double*, int*, double*, double*, int*, int*) noexcept nogil
-        void (*dsyev)(char*, char*, int*, double*, int*, double*, double*, int*, int*) noexcept nogil
-        void (*dgesvd)(char*, char*, int*, int*, double*, int*, double*, double*, int*, double*, int*, double*, int*, int*) noexcept nogil
+        void (*dsyevd)(char*, char*, int*, double*, int*, double*, double*, int*, int*, int*, int*) noexcept nogil
+        void (*dgesdd)(char*, int*, int*, double*, int*, double*, double*, int*, double*, int*, double*, int*, int*, int*) noexcept nogil
 
 cdef StructsparseBlas routines
 routines.ssyrk = cython_blas.ssyrk
@@ -26,7 +26,7 @@ routines.dpotrf = cython_lapack.dpotrf
 routines.dgemm = cython_blas.dgemm
 routines.dpstrf = cython_lapack.dpstrf
 routines.dgeqrf = cython_lapack.dgeqrf
-routines.dsyev = cython_lapack.dsyev
-routines.dgesvd = cython_lapack.dgesvd
+routines.dsyevd = cython_lapack.dsyevd
+routines.dgesdd = cython_lapack.dgesdd
 
 table = PyCapsule_New(&routines, NULL, NULL)

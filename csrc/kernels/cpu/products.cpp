@@ -2,40 +2,15 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
-#include "base/simd.hpp"
 #include "base/threads.hpp"
+#include "kernels/cpu/packs.hpp"
 
 namespace structsparse {
 
 STRUCTSPARSE_INLINE_BEGIN
 
 namespace {
-
-template <class T, int Lanes>
-using Pack [[gnu::vector_size(Lanes * sizeof(T))]] = T;
-
-template <class T, int Lanes, class Stored>
-void load(Pack<T, Lanes>& to, const Stored* from) {
-  // Listing the lanes gives one converting load, which GCC does not make of __builtin_convertvector.
-  [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
-    if constexpr (std::is_integral_v<Stored>)
-      to = __builtin_convertvector((Pack<int, Lanes>{from[Lane]...}), Pack<T, Lanes>);
-    else
-      to = Pack<T, Lanes>{static_cast<T>(from[Lane])...};
-  }(std::make_index_sequence<Lanes>{});
-}
-
-template <int N>
-using Count = std::integral_constant<int, N>;
-
-/// Covers [first, last) with calls body(start, Count<size>), in tiles of Size and then ever smaller ones.
-template <int Size, class Body>
-void tiled(Index first, Index last, Body&& body) {
-  for (; first + Size <= last; first += Size) body(first, Count<Size>{});
-  if constexpr (Size > 1) tiled<Size / 4 + (Size < 4)>(first, last, body);
-}
 
 /// totals[k * stride + r] += line r . vectors[k], over [first, last). `upcoming` is where the next lines start.
 template <int Lanes, int Rows, int Vectors, class Stored, class T>

@@ -16,11 +16,10 @@ Spectrum singular_spectrum(const MatrixView<double>& m, double floor);
 /// V diag(f(values)) V'
 Vector spectral_matrix(const Spectrum& spectrum, const SpectralFunction& f);
 
-/// out = M V diag(f(values)) V', contiguous and in the order of M.
-void apply_spectral(const MatrixView<double>& m, const Spectrum& spectrum, const SpectralFunction& f, double* out);
-
 /// out = argmin curvature/2 |W|^2 - M.W + threshold |W|_*, contiguous and in the order of M. M may have any shape.
-void shrink_singular_values(const MatrixView<double>& m, double threshold, double curvature, double* out);
+/// The arithmetic is in double. Returns the sum of the squares of M.
+template <class T>
+double shrink_singular_values(const MatrixView<T>& m, double threshold, double curvature, T* out);
 
 /// out = f(L) W for the tasks' Laplacian, which mixes each feature's weights.
 void mix_tasks(const Tasks& tasks, const SpectralFunction& f, std::span<const double> w, double* out);
