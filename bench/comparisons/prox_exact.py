@@ -5,8 +5,9 @@ groups, `bincount` over the labels and, where groups are equal runs, `einsum` ov
 NumPy's and SciPy's SVD, and the eigenvectors of the small Gram matrix, which lose the small singular values.
 
 The floor of a group prox is one NumPy call that reads the values and the labels once and writes a result. That of the
-trace prox is its arithmetic, half a Gram matrix and one product, at the rate of BLAS on large square matrices. The last
-column is the ratio that a prox as quick as the floor would have.
+trace prox is its arithmetic, half a Gram matrix and one product, at the rate of BLAS on large square matrices. Neither
+is a strict bound: BLAS stays short of the processor's peak, and bandwidth varies. The last column is the ratio that a
+prox as quick as the floor would have.
 """
 
 from collections.abc import Callable

@@ -120,6 +120,19 @@ void add_gram_of_columns(const MatrixView<double>& m, Rows<double> gram) {
       for (Index j = 0; j <= i; ++j) gram.data[i * gram.stride + j] += m(k, i) * m(k, j);
 }
 
+/// The first `rows` of M F, where all of F stays in registers.
+template <int Lanes, int Depth>
+void multiply_narrow(const MatrixView<double> m, const MatrixView<double> f, Index rows, double* out) {
+  Pack<double, Lanes> factor[Depth];
+  for (int k = 0; k < Depth; ++k) load<double, Lanes>(factor[k], &f(k, 0));
+  for (const double* row = m.data; rows-- > 0; row += m.stride, out += f.columns) {
+    Pack<double, Lanes> sum = row[0] * factor[0];
+#pragma GCC unroll 8
+    for (int k = 1; k < Depth; ++k) sum += row[k] * factor[k];
+    store(out, sum);
+  }
+}
+
 /// M has a tile's rows at least. The last band steps back to fit, and is copied into place so that nothing spills.
 template <int Lanes>
 void multiply_rows(const MatrixView<double>& m, const MatrixView<double>& f, double* out) {
@@ -128,7 +141,9 @@ void multiply_rows(const MatrixView<double>& m, const MatrixView<double>& f, dou
   const Index tiles = ceil_div(n, 3 * Lanes), read_step = ceil_div(height, tiles);
   const Index write_step = std::min(line, ceil_div(height * n, tiles * m.columns));
   double spare[height * widest + line];
-  for (Index next = 0; next < m.rows; next += height) {
+  const bool narrow = std::max(m.columns, n) <= Lanes;
+  if (narrow) with_count<Lanes>(m.columns, [&](auto depth) { multiply_narrow<Lanes, depth>(m, f, safe, out); });
+  for (Index next = narrow ? safe : 0; next < m.rows; next += height) {
     const Index top = std::min(next, m.rows - height);
     const bool in_place = top + height <= safe;
     const double *from = m.data + (top + lead) * m.stride, *to = out + (top + lead) * n;
