@@ -7,6 +7,7 @@ from structsparse.report.blocks import Block, Prose, joined
 from structsparse.report.findings import Findings, in_sentence
 from structsparse.study import Settings
 from structsparse.study.zoo import MODELS
+from structsparse.study.zoo.svm import most_gram_rows
 
 _DE_PIERREFEU, _CAO = MODELS["enettv"].reference, MODELS["mtl_net"].reference
 _COMBAT = (
@@ -21,7 +22,7 @@ _SCIKIT_LEARN = (
     "Pedregosa F, et al. (2011). Scikit-learn: machine learning in Python. Journal of Machine Learning Research 12, "
     "2825-2830."
 )
-_OF_SCIKIT_LEARN = ("svm", "rf")
+_BASELINES = ("svm", "rf")
 
 
 class _Citations(dict[str, int]):
@@ -107,13 +108,14 @@ def _models(study: Findings, cite: _Citations) -> Iterator[str]:
         yield f"Unpenalised predictors were {joined(s.predictors)}."
     if study.result.classes:
         yield f"The two classes were given equal weight{' within each site' if s.site else ''}."
-    if own := [study.labels[name] for name in s.models if name not in _OF_SCIKIT_LEARN]:
+    if own := [study.labels[name] for name in s.models if name not in _BASELINES]:
         loss = "logistic" if study.result.classes else "squared"
         yield f"{joined(own)} used the {loss} loss."
         yield f"The stopping rule of outer and final fits was a relative duality gap of {s.tol:g}."
     if unconverged := study.summary["n_unconverged"].sum():
         yield f"Of {study.summary['n_fits'].sum():,} fits, {unconverged:,} did not converge."
-    borrowed = [study.labels[name] for name in s.models if name in _OF_SCIKIT_LEARN]
+    tall = len(study.result.samples) > most_gram_rows(study.result.space.n_features)
+    borrowed = [study.labels[name] for name in s.models if name == "rf" or (name == "svm" and not tall)]
     others = f", and scikit-learn {cite(_SCIKIT_LEARN)} for {joined(borrowed)}" if borrowed else ""
     yield f"We used structsparse {structsparse.__version__} with seed {s.seed}{others}."
 

@@ -1,8 +1,8 @@
-"""scikit-learn's linear support vector machines, with their duality gaps."""
+"""Linear support vector machines, with their duality gaps: scikit-learn's on a Gram matrix, unless X is tall."""
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from sklearn.svm import SVC, SVR
 from structsparse.estimators.unpenalised import Floats
 from structsparse.study.zoo.base import LinearModel, Solutions
 from structsparse.study.zoo.facts import Penalties
+from structsparse.study.zoo.interior import iterates
 from structsparse.study.zoo.training import TrainingSet
 
 # libsvm has no limit of its own, and can take hours at a large C when the classes overlap. Its steps
@@ -20,8 +21,11 @@ from structsparse.study.zoo.training import TrainingSet
 _MAX_ITER = 1_000_000
 # Errors that cost a regression nothing, in standard deviations of the target.
 _EPSILON = 0.1
-# With more rows than this and than columns, a Gram matrix would dwarf X.
-_MAX_GRAM_ROWS = 4096
+
+
+def most_gram_rows(n_features: int) -> int:
+    """With more rows, the interior-point method is faster than libsvm, and a Gram matrix would dwarf X."""
+    return 500 + 2 * n_features
 
 
 class Svm(LinearModel):
@@ -32,49 +36,78 @@ class Svm(LinearModel):
         return [min(data.X.shape[1] / np.count_nonzero(data.weight), 1) / (data.mean_square_norm or 1)]
 
     def memory(self, n_rows: int, n_features: int, n_points: int, n_tasks: int) -> int:
-        """Tall data take a Gram matrix of their rows too, up to a limit."""
-        tall = 3 * 8 * min(n_rows, _MAX_GRAM_ROWS) ** 2 if n_rows > n_features else 0
-        return super().memory(n_rows, n_features, n_points, n_tasks) + tall
+        """More rows than features take a Gram matrix of the rows too or, past its limit, two copies of X in double."""
+        more = 8 * max(3 * min(n_rows, most_gram_rows(n_features)) ** 2, 2 * n_rows * n_features)
+        return super().memory(n_rows, n_features, n_points, n_tasks) + (more if n_rows > n_features else 0)
 
     def _solve(self, data: TrainingSet, points: Sequence[Penalties], tol: float) -> Solutions:
-        problem = _Problem(data, self.n_threads)
+        on_gram = len(data.X) <= most_gram_rows(data.X.shape[1])
+        problem = _OnGram(data, self.n_threads) if on_gram else _Tall(data)
         solutions = [problem.solve(point["C"], tol) for point in points]
-        duals, intercepts, gaps, converged = map(np.array, zip(*solutions, strict=True))
-        weights = np.zeros((len(points), len(data.X)), data.X.dtype if problem.on_gram else np.float64)
-        weights[:, problem.rows] = duals
-        return Solutions((weights @ data.X).astype(np.float64)[:, None], intercepts[:, None], gaps, converged)
+        weights, intercepts, gaps, converged = map(np.array, zip(*solutions, strict=True))
+        coefs = (weights @ data.X).astype(np.float64) if on_gram else weights
+        return Solutions(coefs[:, None], intercepts[:, None], gaps, converged)
+
+
+class _Solution(NamedTuple):
+    weights: NDArray[Any]  # of the features or, from a Gram matrix, of the rows of X that sum to those
+    intercept: float
+    relative_gap: float
+    converged: bool
 
 
 class _Problem:
-    """The rows of positive weight, as one Gram matrix for every C where that is small enough."""
+    """The rows of positive weight, for every C."""
 
-    def __init__(self, data: TrainingSet, n_threads: int) -> None:
+    def __init__(self, data: TrainingSet) -> None:
         self.rows = rows = np.flatnonzero(data.weight)
-        self.on_gram = len(data.X) <= max(data.X.shape[1], _MAX_GRAM_ROWS)
-        self.kernel = "precomputed" if self.on_gram else "linear"
-        self.inputs = data.gram(n_threads)[np.ix_(rows, rows)] if self.on_gram else data.X[rows].astype(np.float64)
         self.continuous, self.weight = data.continuous, data.weight[rows]
         self.y: NDArray[Any] = data.target[rows] if data.continuous else 2 * data.y[rows] - 1
 
-    def solve(self, C: float, tol: float) -> tuple[Floats, float, float, bool]:
-        """(dual, intercept, relative duality gap, converged), where w = X' dual."""
+    def _relative_gap(self, C: float, scores: Floats, ridge: float, dual: Floats, dual_ridge: float) -> float:
+        """The ridges are |w|^2 / 2 and |X' dual|^2 / 2."""
+        excess = np.abs(self.y - scores) - _EPSILON if self.continuous else 1 - self.y * scores
+        primal = ridge + C * self.weight @ np.maximum(excess, 0)
+        bound = self.y @ dual - self.continuous * _EPSILON * np.abs(dual).sum() - dual_ridge
+        return max(primal - bound, 0) / (primal or 1)
+
+
+class _OnGram(_Problem):
+    def __init__(self, data: TrainingSet, n_threads: int) -> None:
+        super().__init__(data)
+        self.X, self.gram = data.X, data.gram(n_threads)[np.ix_(self.rows, self.rows)]
+
+    def solve(self, C: float, tol: float) -> _Solution:
         # libsvm's tolerance bounds errors in the margins, which the gap sums over the rows.
-        options = {"C": C, "tol": tol / 100, "max_iter": _MAX_ITER, "kernel": self.kernel}
+        options = {"C": C, "tol": tol / 100, "max_iter": _MAX_ITER, "kernel": "precomputed"}
         svm = SVR(epsilon=_EPSILON, **options) if self.continuous else SVC(**options)
         with (
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # the study counts them
             config_context(assume_finite=True, skip_parameter_validation=True),  # checks that outlast a small fit
         ):
-            svm.fit(self.inputs, self.y, sample_weight=self.weight)
-        dual = np.zeros(len(self.y))
+            svm.fit(self.gram, self.y, sample_weight=self.weight)
+        dual, weights = np.zeros(len(self.y)), np.zeros(len(self.X), self.X.dtype)
         dual[svm.support_] = svm.dual_coef_[0]
-        intercept = svm.intercept_[0]
-        return dual, intercept, self._relative_gap(dual, intercept, C), svm.fit_status_ == 0
+        weights[self.rows] = dual
+        products, intercept = self.gram @ dual, svm.intercept_[0]
+        ridge = float(dual @ products / 2)
+        gap = self._relative_gap(C, products + intercept, ridge, dual, ridge)
+        return _Solution(weights, intercept, gap, svm.fit_status_ == 0)
 
-    def _relative_gap(self, dual: Floats, intercept: float, C: float) -> float:
-        products = self.inputs @ (dual if self.on_gram else dual @ self.inputs)
-        ridge, scores = dual @ products / 2, products + intercept
-        excess = np.abs(self.y - scores) - _EPSILON if self.continuous else 1 - self.y * scores
-        primal = ridge + C * self.weight @ np.maximum(excess, 0)
-        bound = self.y @ dual - self.continuous * _EPSILON * np.abs(dual).sum() - ridge
-        return max(primal - bound, 0) / (primal or 1)
+
+class _Tall(_Problem):
+    def __init__(self, data: TrainingSet) -> None:
+        super().__init__(data)
+        self.design = np.column_stack([data.X[self.rows], np.ones(len(self.rows))])
+        # A regression's loss is two hinges, one for each side of the target.
+        self.signs = np.outer([1.0, -1.0], np.ones(len(self.y))) if self.continuous else self.y[None].astype(float)
+
+    def solve(self, C: float, tol: float) -> _Solution:
+        margins, solutions = self.signs * self.y - self.continuous * _EPSILON, []
+        for model, dual in iterates(self.design, self.signs, margins, C * self.weight):
+            w, pull = model[:-1], (dual @ self.design)[:-1]
+            gap = self._relative_gap(C, self.design @ model, float(w @ w / 2), dual, float(pull @ pull / 2))
+            solutions.append(_Solution(w, model[-1], gap, gap <= tol))
+            if gap <= tol / 100:  # the last steps gain digits quickly
+                break
+        return min(solutions, key=lambda each: each.relative_gap)
