@@ -48,7 +48,9 @@ def count_fits(design: Design) -> dict[str, int]:
         "subsets": nested(new([list(design.subsets.values())])),
         "bootstraps": settings.bootstraps * len(design.subsets) * len(settings.analysed),
         "retunings": nested(new(design.retunings), settings.models),
-        "learning curve": sum(map(len, design.learning_curve.values())) * len(settings.analysed),
+        "learning curve": len(design.outer)
+        * sum(share < 1 for share in design.learning_curve)
+        * len(settings.analysed),
         "permutations": settings.permutations * nested(design.outer),
     }
 

@@ -60,10 +60,7 @@ def nest_folds(
         Unit(key, nest, {"fold": fold, "names": list(fits), "known": refitted.get(fold.outer_key)}, bench.unit_memory)
         for key, fold in new.items()
     ]
-    if units:
-        results = engine.run(stage, units)
-        notes += note_unconverged(stage, results)
-        done |= zip(new, results, strict=True)
+    done |= _run_new(engine, stage, units, notes)
     return [done[fold.key] for fold in folds]
 
 
@@ -72,13 +69,26 @@ def refit_parts(
 ) -> list[dict[str, Saved]]:
     """Like `nest_folds`, for folds that train on part of one of the study's own, and keep its penalties."""
     whole = {name: {fit.fold.test.tobytes(): fit for fit in own} for name, own in fits.items()}
-    units = []
-    for at, fold in enumerate(folds):
-        points = {name: whole[name][fold.test.tobytes()].tuning.penalties for name in fits}
-        units.append(Unit(str(at), _score_part, {"points": points, "fold": fold}, bench.unit_memory))
+    done: dict[str, dict[str, Saved]] = {}
+    units = {}
+    for fold in folds:
+        own = {name: whole[name][fold.test.tobytes()] for name in fits}
+        if all(fit.fold.outer_key == fold.outer_key for fit in own.values()):
+            done[fold.outer_key] = {name: {"scores": fit.scores} for name, fit in own.items()}
+        else:
+            arguments = {"points": {name: fit.tuning.penalties for name, fit in own.items()}, "fold": fold}
+            units[fold.outer_key] = Unit(fold.outer_key, _score_part, arguments, bench.unit_memory)
+    done |= _run_new(engine, stage, list(units.values()), notes)
+    return [done[fold.outer_key] for fold in folds]
+
+
+def _run_new(engine: Engine, stage: str, units: Sequence[Unit], notes: list[Note]) -> dict[str, dict[str, Saved]]:
+    """The results by the units' names."""
+    if not units:
+        return {}
     results = engine.run(stage, units)
     notes += note_unconverged(stage, results)
-    return results
+    return {unit.name: result for unit, result in zip(units, results, strict=True)}
 
 
 def note_unconverged(stage: str, results: Sequence[Mapping[str, Saved]]) -> list[Note]:
