@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from structsparse.engine import Progress
-from structsparse.report import REPORT_FILES, write_report
+from structsparse.report.files import REPORT_FILES
 from structsparse.study.conduct import conduct_study
 from structsparse.study.config import resolve_settings, to_toml
 from structsparse.study.design import load_design
@@ -98,6 +98,8 @@ def plan_study(
 
 def _report(result: StudyResult, out: Path, progress: Progress | None) -> None:
     on_written = start_stage(progress, "Writing the report", 1)
+    from structsparse.report.page import write_report  # matplotlib is slow to import
+
     with replacing(out, _REPORT) as scratch:
         failures = write_report(result, scratch)
     result.notes.extend(Note("report", text, warning=True) for text in failures)

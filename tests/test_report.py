@@ -10,10 +10,11 @@ from report_pages import Page, figure_texts
 from study_files import AFFINE, REGION, SITES, simulate, write, write_genes
 
 from structsparse import plotting
-from structsparse.report import REPORT_FILES, write_report
+from structsparse.report.files import REPORT_FILES
 from structsparse.report.findings import Findings
 from structsparse.report.headline import headline
 from structsparse.report.methods import methods
+from structsparse.report.page import write_report
 from structsparse.report.viewer import anatomy_for
 from structsparse.run import run_study
 from structsparse.spaces import VolumeSpace

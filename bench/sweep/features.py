@@ -23,7 +23,7 @@ import structsparse as ss
 from bench.sweep.inputs import SIZES, Cohort
 from structsparse import io, metrics
 from structsparse import preprocessing as pre
-from structsparse.report import write_report
+from structsparse.report.page import write_report
 from structsparse.study.zoo import TrainingSet, make_model
 
 Call = Callable[[], object]

@@ -1,5 +1,7 @@
 """The command line. Heavy libraries are imported inside the commands, so that --help is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -30,3 +32,7 @@ def main(
     ] = False,
 ) -> None:
     """Certified structured-sparse models and leak-free multi-site validation for brain images and gene expression."""
+    # The libraries import half a million objects that live to the end. Searching them for garbage, while they load and
+    # again on leaving, would be a quarter of a short command's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)

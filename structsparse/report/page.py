@@ -17,20 +17,10 @@ from structsparse.io import write_csv
 from structsparse.plotting import STYLE
 from structsparse.report import cohort, maps, methods, regions, scores, stability
 from structsparse.report.blocks import Block, Chart, Sheet
+from structsparse.report.files import FIGURES, PAGE
 from structsparse.report.findings import Findings
 from structsparse.report.headline import headline
 from structsparse.study import StudyResult
-from structsparse.study.zoo import MODELS
-
-_PAGE, _FIGURES = "report.html", "figures"
-_CHARTS = (
-    *("scores", "roc", "roc_by_site", "calibration", "predictions", "maps", "projections", "map_correlations"),
-    *("consistency_horizontal", "consistency_vertical", "stability", "learning_curve"),
-    *(f"{chart}_{measure}" for chart in ("repeats", "retunings", "subsets") for measure in ("auc", "accuracy", "r2")),
-    *(f"{chart}_{model}" for chart in ("tuning", "top_features") for model in MODELS),
-)
-#: Every file that a report may write.
-REPORT_FILES = (_PAGE, regions.REGIONS_FILE, *(f"{_FIGURES}/{name}.svg" for name in _CHARTS))
 
 _SECTIONS: dict[str, list[Callable[[Findings], Iterator[Block]]]] = {
     "Cohort": [cohort.cohort, cohort.balance],
@@ -64,7 +54,7 @@ def write_report(result: StudyResult, folder: Path) -> list[str]:
     Returns a sentence for each part that could not be made, which the page also shows.
     """
     study, failures = Findings(result), list[str]()
-    (folder / _FIGURES).mkdir(parents=True, exist_ok=True)
+    (folder / FIGURES).mkdir(parents=True, exist_ok=True)
     with _DRAWING, matplotlib.style.context(["default", STYLE, {"svg.hashsalt": "structsparse"}]):
         sections = {title: list(_blocks(study, title, folder, failures)) for title in _SECTIONS}
     templates = Environment(
@@ -73,14 +63,14 @@ def write_report(result: StudyResult, folder: Path) -> list[str]:
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    page = templates.get_template(_PAGE).render(
+    page = templates.get_template(PAGE).render(
         headline=headline(study),
         simulated=result.settings.simulated,
         sections={title: blocks for title, blocks in sections.items() if blocks},
         failures=failures,
         kind=lambda block: type(block).__name__,
     )
-    (folder / _PAGE).write_bytes(page.encode(errors="replace"))
+    (folder / PAGE).write_bytes(page.encode(errors="replace"))
     return failures
 
 
@@ -97,7 +87,7 @@ def _blocks(study: Findings, title: str, folder: Path, failures: list[str]) -> I
             with _tolerated(f"The figure {block.name}", failures):
                 svg, inches = _draw(block, study.settings.simulated)
             if svg:
-                (folder / _FIGURES / f"{block.name}.svg").write_bytes(svg)
+                (folder / FIGURES / f"{block.name}.svg").write_bytes(svg)
                 source = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
                 yield Picture(block.name, block.caption, source, round(inches * _PIXELS_PER_INCH))
         else:

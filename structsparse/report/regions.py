@@ -7,13 +7,13 @@ import pandas as pd
 
 from structsparse.plotting import region_table
 from structsparse.report.blocks import Block, Columns, Prose, Sheet, cell, tabulate
+from structsparse.report.files import REGIONS_FILE
 from structsparse.report.findings import Findings
 from structsparse.report.maps import resamples
 from structsparse.spaces import SurfaceSpace, VolumeSpace
 from structsparse.study import StudyResult
 from structsparse.study.zoo import MODELS
 
-REGIONS_FILE = "regions.csv"
 _SHOWN = 12
 
 
