@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from structsparse.datasets import make_brain_cohort, make_gene_cohorts
-from structsparse.io import Volume, save_map, save_mask, write_csv
+from structsparse.io import Volume, save_map, save_mask, write_csv, write_matrix
 from structsparse.run import run_study
 from structsparse.study import StudyResult
 from structsparse.study.config import resolve_settings
@@ -119,7 +119,7 @@ def _write_genes(folder: Path, full: bool, progress: Progress | None) -> None:
     cohorts = make_gene_cohorts(full=full)
     genes = [f"gene{number:05d}" for number in range(1, len(cohorts.truth) + 1)]
     values = pd.DataFrame(cohorts.X.T.round(4), pd.Index(genes, name="gene"), _IDS[: len(cohorts.y)])
-    write_csv(values.reset_index(), folder / "genes.csv")
+    write_matrix(values, folder / "genes.csv")
     write_csv(pd.DataFrame({"gene": genes, "differs": cohorts.truth}), folder / "truth.csv")
     _write_samples(folder, cohorts.y, cohorts.cohort)
     on_written()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structsparse.io import read_table, sheets, tables, write_csv
+from structsparse.io import read_table, sheets, tables, write_csv, write_matrix
 
 CLEAN = "id,group,age\n007,case,31.5\n010,Zürich,40\n1e3,case,-2.25\n"
 
@@ -162,3 +162,15 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, del
     with (path := tmp_path_factory.mktemp("csv") / "t.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([["one", "two"], *rows])
     assert read_table(path, ["one", "two"]).cells.to_numpy().tolist() == rows
+
+
+def test_a_written_matrix_keeps_every_digit_and_runs_no_formula(tmp_path):
+    names = pd.Index(["=1+1", 'a,"b"', "gène"], name="gene")
+    values = pd.DataFrame([[0.1 + 0.2, np.nan], [1e-300, -3], [1e22, 0]], names, ["@s", "gene"])
+    write_matrix(values, tmp_path / "genes.csv")
+    cells = read_table(tmp_path / "genes.csv").cells
+    assert list(cells) == ["gene", "'@s", "gene"]
+    assert cells.iloc[:, 0].tolist() == ["'=1+1", 'a,"b"', "gène"]
+    assert [[float(cell or "nan") for cell in row] for row in cells.to_numpy()[:, 1:]] == [
+        pytest.approx(row, rel=0, abs=0, nan_ok=True) for row in values.to_numpy().tolist()
+    ]

@@ -98,7 +98,7 @@ def test_a_series_and_a_cel_folder_become_a_study_s_tables(folder):
         "007,B,control,007,,,32,Healthy",
         "GSM11,B,control,GSM11,,,33,healthy",
     ]
-    assert (folder / "out/genes/A.csv").read_text() == "gene,GSM1,GSM2,GSM3\nG1,3.5,4.5,5.5\nG3,3.0,4.0,5.0\n"
+    assert (folder / "out/genes/A.csv").read_text() == '"gene","GSM1","GSM2","GSM3"\n"G1",3.5,4.5,5.5\n"G3",3,4,5\n'
     rma = RMA(probesets=np.repeat(np.arange(1, 40), 10)).fit_transform(SCANS[:3, 10:])
     assert_allclose(read_feature_table(folder / "out/genes/B.csv", ["GSM11", "GSM110", "007"]), rma[:, [0, 2]], 1e-6)
     assert "--site cohort --subject subject --features" in result.output

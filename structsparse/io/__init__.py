@@ -8,7 +8,7 @@ from structsparse.io.geo import Platform, Series, read_platform, read_series
 from structsparse.io.images import load_masked, save_map, save_mask
 from structsparse.io.masks import compute_mask, drop_islands, load_mask
 from structsparse.io.surfaces import Surface, read_maps, read_surface, save_gifti
-from structsparse.io.tables import Table, read_table, write_csv
+from structsparse.io.tables import Table, read_table, write_csv, write_matrix
 from structsparse.io.volumes import Volume, read_volume
 
 __all__ = [
@@ -38,4 +38,5 @@ __all__ = [
     "save_map",
     "save_mask",
     "write_csv",
+    "write_matrix",
 ]

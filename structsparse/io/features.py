@@ -96,8 +96,9 @@ def _find_id_column(matrix: Matrix, ids: list[str]) -> int | None:
 
 def _holds_measurements(matrix: Matrix, column: int) -> bool:
     """Whether a column is numbers that repeat or have decimals, as names do not."""
-    numbers = [cell for cell in matrix.text(column, slice(1000)) if not is_missing(cell)]
-    if not all(re.fullmatch(NUMBER, cell) for cell in numbers):
+    cells = matrix.text(column, slice(1000))
+    numbers = list(filter(re.compile(NUMBER).fullmatch, cells))
+    if not all(map(is_missing, set(cells).difference(numbers))):
         return False
     return len(set(numbers)) <= len(numbers) / 2 or not all(match_key(cell).isdigit() for cell in numbers)
 

@@ -106,8 +106,7 @@ class _TextMatrix(Matrix):
 
         def parse(start: int) -> dict[int, str]:
             block = texts[start : start + height]
-            cells = pc.split_pattern(pa.array([SEPARATOR.join(block)], pa.large_string()), SEPARATOR).values
-            cells = cells.take((width * np.arange(len(block))[:, None] + columns).ravel())
+            cells = _cells_at(SEPARATOR.join(block), (width * np.arange(len(block))[:, None] + columns).ravel())
             values[start : start + height] = _parse(cells, marked).reshape(len(block), -1)
             return {start * len(columns) + at: cell for at, cell in _show_marks(cells).items()} if marked else {}
 
@@ -138,6 +137,16 @@ class _ArrowMatrix(Matrix):
             else:
                 out[:] = _parse(pa.array(self.text(column), pa.large_string()), commas=False)[rows]
         return values.T
+
+
+def _cells_at(text: str, positions: NDArray[np.intp]) -> Any:
+    """Arrow's own split is several times slower than viewing the text as cells and separators in turn."""
+    data = text.encode()
+    cuts = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(SEPARATOR))
+    offsets = np.empty(2 * len(cuts) + 2, np.int64)
+    offsets[0], offsets[1:-1:2], offsets[2::2], offsets[-1] = 0, cuts, cuts + 1, len(data)
+    pieces = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+    return pieces.take(2 * positions)
 
 
 def _parse(cells: Any, commas: bool) -> NDArray[np.float32]:

@@ -8,7 +8,9 @@ from typing import NoReturn, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import csv
 
 from structsparse.io.cells import AMBIGUOUS, NUMBER, doubtful_marks
 from structsparse.io.cells import is_missing as is_missing
@@ -136,7 +138,17 @@ def _find_header(sheet: Sheet, wanted: set[str]) -> tuple[int, int]:
 
 def write_csv(table: pd.DataFrame, path: str | Path) -> None:
     """Write a table, gzipped if so named, in which no text runs as a formula when a spreadsheet opens it."""
+    _inert(table).to_csv(path, index=False, lineterminator="\n")
 
+
+def write_matrix(values: pd.DataFrame, path: Path) -> None:
+    """Like `write_csv`, for the index and a large table of numbers. Arrow is faster, and quotes every name."""
+    table = _inert(values.reset_index(allow_duplicates=True))
+    columns = [pa.array(column, from_pandas=True) for _, column in table.items()]
+    csv.write_csv(pa.table(columns, list(table.columns)), path)
+
+
+def _inert(table: pd.DataFrame) -> pd.DataFrame:
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
@@ -144,4 +156,4 @@ def write_csv(table: pd.DataFrame, path: str | Path) -> None:
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, table.iloc[:, position].astype(object).map(inert).to_numpy())
-    safe.to_csv(path, index=False, lineterminator="\n")
+    return safe

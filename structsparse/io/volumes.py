@@ -78,6 +78,8 @@ def check_index(index: int | None, count: int) -> int:
 
 def on_grid(volume: Volume, grid: Volume) -> NDArray[Any]:
     """A volume's values, flipped and transposed to the orientation of ``grid``. Nothing is ever resampled."""
+    if volume.values.shape == grid.values.shape and np.array_equal(volume.affine, grid.affine):
+        return volume.values
     turn = orientations.ornt_transform(
         orientations.io_orientation(volume.affine), orientations.io_orientation(grid.affine)
     )

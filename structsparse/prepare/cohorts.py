@@ -95,7 +95,7 @@ def _gene_values(plan: _Plan, tick: Callable[[], object], threads: int) -> pd.Da
 
 
 def _common_genes(values: dict[str, pd.DataFrame], records: list[Record]) -> dict[str, pd.DataFrame]:
-    a_row_each = pd.DataFrame([pd.Series(0.0, table.columns) for table in values.values()])
+    a_row_each = pd.concat([pd.Series(0.0, table.columns) for table in values.values()], axis=1, sort=False).T
     common = pd.Index(CommonGenes().fit(a_row_each).get_feature_names_out())
     for table, record in zip(values.values(), records, strict=True):
         record.step("common genes", "gene", len(common), {"not in every cohort": table.columns.difference(common)})

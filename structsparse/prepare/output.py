@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from structsparse.io import write_csv
+from structsparse.io import write_csv, write_matrix
 from structsparse.prepare.config import Cohort, is_cohort_name
 from structsparse.study.output import MARKER, Layout, check_folder, create_folder, is_marked, replacing
 
@@ -72,7 +72,6 @@ def _write_files(prepared: Prepared, folder: Path) -> None:
         write_csv(getattr(prepared, table), folder / f"{table}.csv")
     (folder / "genes").mkdir(exist_ok=True)
     for name, values in prepared.genes.items():
-        genes = values.T.astype(float).round(_DECIMALS).rename_axis("gene").reset_index()
-        write_csv(genes, folder / _gene_file(name))
+        write_matrix(values.T.astype(float).round(_DECIMALS).rename_axis("gene"), folder / _gene_file(name))
     lines = [MARKER, _COHORTS + " ".join(prepared.genes), *prepared.notes]
     (folder / _NOTES).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from structsparse._checks import by_name, non_negative_each
+from structsparse._frames import validated
 from structsparse._wording import listed
 from structsparse.preprocessing.affine import Affine, transform_rows
 from structsparse.preprocessing.centring import CovariateCentring
@@ -37,7 +38,7 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             check_is_fitted(self)
             X = by_name(self, X)
         ids = X.index if isinstance(X, pd.DataFrame) else None
-        X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        X = validated(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
         return Observations.of(X, ids=ids, feature_names=getattr(self, "feature_names_in_", None), **facts)
 
 

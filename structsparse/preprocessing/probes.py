@@ -10,9 +10,10 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from structsparse._checks import by_name, one_each
+from structsparse._frames import validated
 from structsparse._wording import listed
 
 _NO_GENE = {"", "---", "--", "-", "NA", "N/A", "#N/A", "na", "n/a", "null", "NULL"}
@@ -26,7 +27,7 @@ class _AllowsMissing(TransformerMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self)
             X = by_name(self, X)
-        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+        return validated(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from structsparse._checks import by_name, one_each
+from structsparse._frames import validated
 from structsparse._native import thread_count
 from structsparse.preprocessing.quantile import QuantileNormalizer
 from structsparse.preprocessing.rma_background import correct_background
@@ -64,7 +65,7 @@ class RMA(TransformerMixin, BaseEstimator):
         return self.probesets_.astype(str).astype(object)
 
     def _intensities(self, X: ArrayLike, reset: bool) -> NDArray[Any]:
-        values = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
+        values = validated(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
         if values.min() < 0 or values.max(axis=1).min() <= 32:
             raise ValueError("RMA needs raw intensities, but X has negative values or rows that look like logarithms.")
         return values
