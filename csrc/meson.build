@@ -58,5 +58,7 @@ if get_option('benchmarks')
     sources += meson.project_source_root() / 'bench' / 'native' / name + '.cpp'
   endforeach
   needs = [core, dependency('benchmark'), dependency('scipy-openblas', 'openblas')]
-  benchmark('core', executable('benchmarks', sources, dependencies: needs), timeout: 0, verbose: true)
+  # Unbound, two threads that spin at a barrier can share one core for the whole of a short benchmark.
+  program = executable('benchmarks', sources, dependencies: needs)
+  benchmark('core', program, env: {'OMP_PROC_BIND': 'spread'}, timeout: 0, verbose: true)
 endif

@@ -18,7 +18,7 @@ double seconds(const std::function<void()>& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// The best of five runs of kernel(width, thread) on every thread at once.
+/// The best of three runs of kernel(width, thread) on every thread at once.
 template <class Kernel>
 double shortest(Kernel kernel) {
   const auto everywhere = [&] {
@@ -26,7 +26,7 @@ double shortest(Kernel kernel) {
     vectorised([&](auto width) { kernel(width, omp_get_thread_num()); });
   };
   double best = HUGE_VAL;
-  for (int run = 0; run < 5; ++run) best = std::min(best, seconds(everywhere));
+  for (int run = 0; run < 3; ++run) best = std::min(best, seconds(everywhere));
   return best;
 }
 
@@ -81,12 +81,14 @@ double peak_flops() {
          });
 }
 
-/// Limits are the processor's, so they are measured on its best instruction set, once for each thread count.
-double limit(const std::string& name, const std::function<double()>& measure_it) {
+/// Limits are the processor's, so they are measured on its best instruction set, for each thread count. Other work on
+/// the machine can only lower a measurement, so the best is kept, and one that a benchmark has beaten is tried again.
+double limit(const std::string& name, double achieved, const std::function<double()>& measure_it) {
   static std::map<std::pair<std::string, int>, double> known;
-  const auto [entry, is_new] = known.try_emplace({name, available_threads()});
-  if (is_new) entry->second = measure_it();
-  return entry->second;
+  double& best = known[{name, available_threads()}];
+  for (int attempt = 0; attempt == 0 || (attempt < 8 && best < achieved); ++attempt)
+    best = std::max(best, measure_it());
+  return best;
 }
 
 }  // namespace
@@ -106,16 +108,18 @@ void measure(benchmark::State& state, const std::function<Work()>& call) {
   const double elapsed = seconds([&] {
     for (auto _ : state) work = call();
   });
-  const double percent = 100 * static_cast<double>(state.iterations()) / elapsed;
+  const double calls = static_cast<double>(state.iterations()) / elapsed, bytes = calls * work.bytes,
+               flops = calls * work.flops;
 
   active_instruction_set = best_instruction_set();
-  const double bandwidth = limit(std::to_string(work.footprint), [&] { return read_bandwidth(work.footprint); });
-  const double flops = work.single ? limit("float", peak_flops<float>) : limit("double", peak_flops<double>);
-  state.counters["%bandwidth"] = percent * work.bytes / bandwidth;
+  const double bandwidth = limit(std::to_string(work.footprint), bytes, [&] { return read_bandwidth(work.footprint); });
+  state.counters["%bandwidth"] = 100 * bytes / bandwidth;
   state.counters["limit GB/s"] = bandwidth / 1e9;
-  if (work.flops == 0) return;
-  state.counters["%flops"] = percent * work.flops / flops;
-  state.counters["limit GFLOP/s"] = flops / 1e9;
+  if (flops == 0) return;
+  const double peak =
+      work.single ? limit("float", flops, peak_flops<float>) : limit("double", flops, peak_flops<double>);
+  state.counters["%flops"] = 100 * flops / peak;
+  state.counters["limit GFLOP/s"] = peak / 1e9;
 }
 
 }  // namespace structsparse::bench

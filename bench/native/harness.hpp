@@ -29,13 +29,14 @@ void sizes(benchmark::internal::Benchmark* family) {
 /// Times `call` under those arguments. Then reports the percentages of the measured limits that its work comes to.
 void measure(benchmark::State& state, const std::function<Work()>& call);
 
+/// The start of one fixed sequence, which is kept because drawing it takes longer than most benchmarks.
 template <class T>
 std::vector<T> gaussian(Index size) {
-  std::mt19937 generator(1);
-  std::normal_distribution<T> normal;
-  std::vector<T> values(size);
-  for (T& value : values) value = normal(generator);
-  return values;
+  static std::mt19937 generator(1);
+  static std::normal_distribution<T> normal;
+  static std::vector<T> drawn;
+  while (std::ssize(drawn) < size) drawn.push_back(normal(generator));
+  return {drawn.begin(), drawn.begin() + size};
 }
 
 template <class T>

@@ -14,36 +14,29 @@ namespace {
 constexpr double tolerance = 1e-4;
 constexpr Strengths denoising{.tv = 0.2};
 
-template <class T>
-void measure_prox(benchmark::State& state, const Geometry& geometry, const Strengths& strengths, const Work& work) {
-  const auto v = gaussian<T>(geometry.n_features);
-  std::vector<T> out(v.size());
-  measure(state, [&] {
-    require(prox<T>(geometry, strengths, v, out, tolerance, 100'000, Stop{}) <= tolerance, "a prox did not converge");
-    return work;
-  });
-}
-
 /// Reads and writes each value once.
 template <class T>
 void prox_l1(benchmark::State& state) {
-  const Index p = state.range(0);
-  const double bytes = 2. * p * sizeof(T);
-  measure_prox<T>(state, {p, nullptr, {}, {}, {}}, {.l1 = 0.5}, {bytes, bytes});
+  const auto v = gaussian<T>(state.range(0));
+  std::vector<T> out(v.size());
+  const double bytes = 2. * v.size() * sizeof(T);
+  measure(state, [&] {
+    require(structsparse::prox_l1<T>(v, 0.5, out), "a prox refused its input");
+    return Work{bytes, bytes};
+  });
 }
 
-/// Reads each value and its label twice.
-template <class T>
+/// Reads each value and its label once if the groups are runs, and twice if they are 100 scattered ones.
+template <class T, bool Runs>
 void prox_group(benchmark::State& state) {
   const auto v = gaussian<T>(state.range(0));
-  const auto runs = runs_of_ten(std::ssize(v));
-  const std::vector<Index> labels(runs.begin(), runs.end());
+  std::vector<Id> labels = runs_of_ten(std::ssize(v));
+  if (!Runs) std::ranges::generate(labels, [random = std::mt19937(1)]() mutable { return Id(random() % 100); });
   std::vector<T> out(v.size());
-  const double held = v.size() * (2. * sizeof(T) + sizeof(Index)),
-               moved = held + v.size() * (sizeof(T) + sizeof(Index));
+  const double read = 1. * v.size() * (sizeof(T) + sizeof(Id)), written = 1. * v.size() * sizeof(T);
   measure(state, [&] {
-    structsparse::prox_group<T>(v, labels, labels.back() + 1, 3, out);
-    return Work{moved, held};
+    require(structsparse::prox_group<T, Id>(v, labels, 3, out), "a prox refused its input");
+    return Work{(Runs ? 1 : 2) * read + written, read + written};
   });
 }
 
@@ -63,7 +56,13 @@ template <class T>
 void measure_tv(benchmark::State& state, const Differences& d) {
   const Geometry geometry{d.n_features, &d, {}, {}, {}};
   const double values = 1. * d.n_features * sizeof(T), flow = 1. * d.n_slots() * sizeof(T);
-  measure_prox<T>(state, geometry, denoising, {double(steps_needed(geometry)) * (values + 2 * flow), values + flow});
+  const Work work{double(steps_needed(geometry)) * (values + 2 * flow), values + flow};
+  const auto v = gaussian<T>(d.n_features);
+  std::vector<T> out(v.size());
+  measure(state, [&] {
+    require(prox<T>(geometry, denoising, v, out, tolerance, 100'000, Stop{}) <= tolerance, "a prox did not converge");
+    return work;
+  });
 }
 
 template <class T>
@@ -82,29 +81,37 @@ void prox_tv_mesh(benchmark::State& state) {
   measure_tv<T>(state, Differences::of_graph(p, edges, Vector(edges.size() / 2, 1)));
 }
 
-/// Always in double. It forms a triangle of M'M, and then multiplies M by a square matrix.
-template <int Tasks>
+/// It forms a triangle of M'M, and then multiplies M by a square matrix. The arithmetic is always in double.
+template <class T, int Tasks, bool ColumnMajor>
 void prox_trace(benchmark::State& state) {
   const Index size = state.range(0), rows = size / Tasks;
-  const Vector m = gaussian<double>(size);
-  Vector out(size);
+  const auto m = gaussian<T>(size);
+  std::vector<T> out(size);
+  const double threshold = std::sqrt(rows) / 2;  // keeps the full rank
   measure(state, [&] {
-    shrink_singular_values(contiguous(m.data(), rows, Tasks, true), std::sqrt(rows), 1, out.data());
-    return Work{24. * size, 16. * size, 3. * size * Tasks};
+    shrink_singular_values(contiguous(m.data(), rows, Tasks, ColumnMajor), threshold, 1, out.data());
+    return Work{3. * size * sizeof(T), 2. * size * sizeof(T), 3. * size * Tasks};
   });
 }
 
 constexpr auto lengths = sizes<8'000, 125'000, 1'000'000>;
+constexpr bool runs = true, scattered = false, by_rows = false, by_columns = true;
 BENCHMARK(prox_l1<float>)->Apply(lengths);
 BENCHMARK(prox_l1<double>)->Apply(lengths);
-BENCHMARK(prox_group<float>)->Apply(lengths);
-BENCHMARK(prox_group<double>)->Apply(lengths);
+BENCHMARK(prox_group<float, runs>)->Apply(lengths);
+BENCHMARK(prox_group<double, runs>)->Apply(lengths);
+BENCHMARK(prox_group<float, scattered>)->Apply(lengths);
+BENCHMARK(prox_group<double, scattered>)->Apply(lengths);
 BENCHMARK(prox_tv_grid<float>)->Apply(lengths);
 BENCHMARK(prox_tv_grid<double>)->Apply(lengths);
 BENCHMARK(prox_tv_mesh<float>)->Apply(sizes<8'000, 125'000>);
 BENCHMARK(prox_tv_mesh<double>)->Apply(sizes<8'000, 125'000>);
-BENCHMARK(prox_trace<5>)->Apply(lengths);
-BENCHMARK(prox_trace<50>)->Apply(lengths);
+BENCHMARK(prox_trace<float, 5, by_rows>)->Apply(lengths);
+BENCHMARK(prox_trace<double, 5, by_rows>)->Apply(lengths);
+BENCHMARK(prox_trace<double, 5, by_columns>)->Apply(lengths);
+BENCHMARK(prox_trace<float, 50, by_rows>)->Apply(lengths);
+BENCHMARK(prox_trace<double, 50, by_rows>)->Apply(lengths);
+BENCHMARK(prox_trace<double, 50, by_columns>)->Apply(lengths);
 
 }  // namespace
 }  // namespace structsparse::bench

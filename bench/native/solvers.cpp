@@ -1,4 +1,4 @@
-// Cold logistic fits to a certified 1e-4, on 200 x `size` Gaussian values with a signal in the first twentieth.
+// Cold fits to a certified 1e-4, on 200 x `size` Gaussian values with a signal in the first twentieth.
 // CONESTA needs thousands of iterations, so it is cut short. The counter `gap` shows how far each fit got.
 
 #include "inputs.hpp"
@@ -11,13 +11,14 @@ constexpr Index n = 200;
 
 struct Model {
   Method method;
-  bool newton;
+  bool shortcuts;
   Strengths strengths;
   Index tasks = 1;
+  LossKind loss = LossKind::logistic;
 };
 
 /// The count is of products with X alone: two an iteration for FISTA, CONESTA and ADMM, and two in all for Newton's
-/// method, whose steps read only a working set or the Gram matrix.
+/// method and screening, whose steps read only a working set or the Gram matrix.
 template <class T, const Model& model>
 void fit(benchmark::State& state) {
   const Index p = state.range(0);
@@ -29,27 +30,31 @@ void fit(benchmark::State& state) {
   const Differences grid = cube(p);
   const Geometry geometry =
       model.tasks > 1 ? Geometry::of_tasks(p, {model.tasks, {}}) : Geometry{p, &grid, Groups(runs_of_ten(p)), {}, {}};
-  const Loss loss = labels.loss(LossKind::logistic);
-  const Settings settings{.method = model.method, .max_iterations = 300, .shortcuts = model.newton};
+  const Loss loss = labels.loss(model.loss);
+  const Settings settings{.method = model.method, .max_iterations = 300, .shortcuts = model.shortcuts};
   measure(state, [&] {
     Vector weights(geometry.n_features);
     Problem problem{loss, model.strengths, loss.unpenalised, {}};
     problem.solution.weights = weights;
     solve(*design, geometry, {&problem, 1}, settings, is_single<T>, Stop{});
     state.counters["gap"] = problem.solution.gap / problem.solution.objective;
-    const double iterations = state.counters["iterations"] = double(problem.solution.iterations);
-    const double products = model.newton ? 2 : 2 * iterations, bytes = 1. * n * p * sizeof(T);
+    const double iterations = state.counters["steps"] = double(problem.solution.iterations);
+    const double products = model.shortcuts ? 2 : 2 * iterations, bytes = 1. * n * p * sizeof(T);
     return Work{products * bytes, bytes, products * 2 * n * p, is_single<T>};
   });
 }
 
 constexpr Strengths enettv{.l1 = 0.02, .l2 = 0.1, .tv = 0.01};
 constexpr Model admm_tv{Method::admm, false, enettv};
+constexpr Model admm_tv_squared{Method::admm, false, enettv, 1, LossKind::squared};
 constexpr Model fista_tv{Method::fista, false, enettv};
 constexpr Model conesta_tv{Method::conesta, false, enettv};
 constexpr Model admm_graphnet{Method::admm, false, {.l1 = 0.02, .l2 = 0.1, .graphnet = 0.1}};
 constexpr Model admm_group{Method::admm, false, {.group = 0.1}};
+constexpr Model admm_trace_l1{Method::admm, false, {.l1 = 0.02, .trace = 0.1}, 5};
+constexpr Model screened_graphnet{Method::admm, true, {.l1 = 0.1, .l2 = 0.1, .graphnet = 0.1}};
 constexpr Model newton_lasso{Method::admm, true, {.l1 = 0.02}};
+constexpr Model newton_lasso_squared{Method::admm, true, {.l1 = 0.04}, 1, LossKind::squared};
 constexpr Model newton_l21{Method::admm, true, {.group = 0.1}, 5};
 constexpr Model newton_net{Method::admm, true, {.l2 = 0.01, .net = 1}, 5};
 constexpr Model newton_trace{Method::admm, true, {.trace = 0.1}, 5};
@@ -59,11 +64,15 @@ constexpr Model newton_trace{Method::admm, true, {.trace = 0.1}, 5};
   BENCHMARK(fit<double, model>)->Apply(sizes<1'000, 27'000>)
 
 IN_BOTH_PRECISIONS(admm_tv);
+IN_BOTH_PRECISIONS(admm_tv_squared);
 IN_BOTH_PRECISIONS(fista_tv);
 IN_BOTH_PRECISIONS(conesta_tv);
 IN_BOTH_PRECISIONS(admm_graphnet);
 IN_BOTH_PRECISIONS(admm_group);
+IN_BOTH_PRECISIONS(admm_trace_l1);
+IN_BOTH_PRECISIONS(screened_graphnet);
 IN_BOTH_PRECISIONS(newton_lasso);
+IN_BOTH_PRECISIONS(newton_lasso_squared);
 IN_BOTH_PRECISIONS(newton_l21);
 IN_BOTH_PRECISIONS(newton_net);
 IN_BOTH_PRECISIONS(newton_trace);
