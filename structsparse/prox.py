@@ -32,9 +32,8 @@ def group(v: ArrayLike, weight: float, groups: ArrayLike, *, n_threads: int | No
     if np.can_cast(labels.dtype, np.int64):
         with suppress(IndexError):  # the core found labels that it cannot use as they are
             return _at_any_scale(core.prox_group, "v", values, weight, labels, threads)
-    return _at_any_scale(
-        core.prox_group, "v", values, weight, group_numbers(labels, values.size, "entries of v"), threads
-    )
+    numbers = group_numbers(labels, values.size, "entries of v")
+    return _at_any_scale(core.prox_group, "v", values, weight, numbers, threads)
 
 
 def trace(M: ArrayLike, weight: float, *, n_threads: int | None = None) -> NDArray[Any]:
@@ -72,13 +71,13 @@ def tv(
     if np.squeeze(values).ndim > 1 and not (isinstance(structure, Grid) and values.shape == structure.mask.shape):
         raise ValueError(f"v must be a vector or have the shape of the grid's mask, but has shape {values.shape}.")
     limits = non_negative("tol", tol), integer("max_iter", max_iter, minimum=1)
-    if non_negative("weight", weight) == 0:
-        return l1(values, 0, n_threads=n_threads)
-    gap = 0.0
+    threads, gap = thread_count(n_threads), 0.0
 
     def denoise(image: NDArray[Any], strength: float) -> NDArray[Any] | None:
         nonlocal gap
-        out, gap = core.prox_tv(image, strength, structure.differences, *limits, thread_count(n_threads))
+        if strength == 0:
+            return core.prox_l1(image, 0, threads)  # a checked copy
+        out, gap = core.prox_tv(image, strength, structure.differences, *limits, threads)
         return out
 
     out = _at_any_scale(denoise, "v", values, weight)

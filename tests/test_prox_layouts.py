@@ -88,3 +88,7 @@ class TestChecks:
 
 def test_no_values_give_no_values():
     assert ss.prox.l1([], 1).shape == ss.prox.group([], 1, np.empty(0, int)).shape == (0,)
+
+
+def test_a_weight_that_rescaling_rounds_to_zero_changes_nothing():
+    assert ss.prox.tv([1e300, -1e300], 1e-300, ss.Grid([1, 1])).tolist() == [1e300, -1e300]
