@@ -7,10 +7,12 @@ namespace structsparse {
 
 Forest::Forest(const Differences& d, const std::vector<bool>& bare) : pieces_(d.n_features, -1) {
   require(std::ssize(bare) == d.n_features, "the structure does not match the features");
+  const Incidence links(d);
   const auto for_each_neighbour = [&](Id node, auto&& visit) {
-    for (Id k = d.starts[node]; k < d.starts[node + 1]; ++k) {
-      if (const Id slot = d.arriving[k]; slot < d.n_slots()) visit(d.tails[slot % d.n_sites], slot, 1.0);
-      if (const Id slot = d.leaving[k]; slot < d.n_slots()) visit(d.heads[slot], slot, -1.0);
+    for (Id k = links.starts[node]; k < links.starts[node + 1]; ++k) {
+      if (const Id slot = links.arriving[k]; slot < d.n_slots()) visit(d.tail(slot % d.n_sites), slot, 1.0);
+      if (const Id slot = links.leaving[k]; slot < d.n_slots())
+        visit(d.head(slot / d.n_sites, slot % d.n_sites), slot, -1.0);
     }
   };
   std::vector<bool> waiting = bare;

@@ -1,79 +1,130 @@
 #include "geometry/lattice.hpp"
 
 #include <algorithm>
-
-#include "geometry/differences.hpp"
+#include <limits>
+#include <utility>
 
 namespace structsparse {
 namespace {
 
-/// The sites' bounding box, cut into blocks along `axes[2]`. Used blocks are numbered from 1, in C order.
-struct Tiling {
-  Position axes, low, extent;
-  std::vector<Id> numbers;
-  Id count = 0;
+using Position = std::array<Index, 3>;
+constexpr Index lanes = Lattice::lanes;
+constexpr Id unused = ground - 1;
 
-  Tiling(std::span<const Position> sites, Position order) : axes(order) {
-    for (int d = 0; d < 3; ++d) {
-      const auto [first, last] = std::ranges::minmax(sites, {}, [&](const Position& at) { return at[axes[d]]; });
-      low[d] = first[axes[d]];
-      extent[d] = (last[axes[d]] - low[d]) / (d == 2 ? Lattice::lanes : 1) + 1;
-    }
-    numbers.assign(Index{extent[0]} * extent[1] * extent[2], 0);
-    for (const Position& at : sites) numbers[place(at)] = 1;
-    for (Id& number : numbers)
-      if (number) number = ++count;
-  }
+/// The mask in a box with a margin. A site holds its node: a feature, or ground if it is an outside voxel with a
+/// difference of its own.
+struct SiteBox {
+  Position extent{1, 1, 1}, stride;  // axes that the mask lacks come last
+  Position low, high{};              // the sites' bounds, inclusive
+  std::vector<Id> nodes;
+  Id n_features = 0;
 
-  [[nodiscard]] Id offset(const Position& at, int d) const { return at[axes[d]] - low[d]; }
-  [[nodiscard]] Index stride(int d) const { return d == 0 ? Index{extent[1]} * extent[2] : extent[2]; }
-  [[nodiscard]] Index place(const Position& at) const {
-    return offset(at, 0) * stride(0) + offset(at, 1) * stride(1) + offset(at, 2) / Lattice::lanes;
+  SiteBox(std::span<const bool> mask, std::span<const Index> shape, bool zero_outside) {
+    Position size{1, 1, 1}, margin{};
+    for (std::size_t a = 0; a < shape.size(); ++a) size[a] = shape[a], margin[a] = 1, extent[a] = shape[a] + 2;
+    require(size[0] * size[1] * size[2] == std::ssize(mask), "the mask does not match its shape");
+    low = extent;
+    stride = {extent[1] * extent[2], extent[2], 1};
+    nodes.assign(extent[0] * stride[0], unused);
+    const bool* inside = mask.data();
+    for (Index x = margin[0]; x < margin[0] + size[0]; ++x)
+      for (Index y = margin[1]; y < margin[1] + size[1]; ++y)
+        for (Index z = margin[2]; z < margin[2] + size[2]; ++z) {
+          if (!*inside++) continue;
+          const Index at = x * stride[0] + y * stride[1] + z;
+          nodes[at] = n_features++;
+          low = {std::min(low[0], x), std::min(low[1], y), std::min(low[2], z)};
+          high = {x, std::max(high[1], y), std::max(high[2], z)};
+          for (std::size_t a = 0; zero_outside && a < shape.size(); ++a)
+            nodes[at - stride[a]] = std::max(nodes[at - stride[a]], ground);
+        }
+    require(n_features > 0, "the mask selects no voxels");
+    for (std::size_t a = 0; a < shape.size(); ++a) low[a] -= zero_outside;
   }
 };
 
-Tiling tightest_tiling(std::span<const Position> sites) {
-  Tiling best(sites, {0, 1, 2});
-  for (Position order : {Position{0, 2, 1}, Position{1, 2, 0}})
-    if (Tiling other(sites, order); other.count < best.count) best = std::move(other);
-  return best;
-}
+/// The sites' bounding box as planes of rows of blocks, whose axes are `axes`.
+struct Tiling {
+  const SiteBox* box;
+  Position axes, size;
+  Index length;            // of a row, in cells
+  std::vector<Id> firsts;  // by place for a block, in C order: the number of the first block at or after it
 
-std::vector<Id> cut_slabs(std::span<const Lattice::Block> blocks) {
-  constexpr Id min_blocks = 64;
-  const Id end = static_cast<Id>(blocks.size()) - 1;
-  std::vector<Id> slabs{1};
-  for (Id reach = 0; slabs.back() < end;) {
-    const Id first = slabs.back(), last = std::min(end, std::max(first + min_blocks, reach + 1));
-    for (Id b = first; b < last; ++b) reach = std::max(reach, std::ranges::max(blocks[b].after) / Lattice::lanes);
-    slabs.push_back(last);
+  Tiling(const SiteBox& sites, Position order) : box(&sites), axes(order) {
+    for (int d = 0; d < 3; ++d) size[d] = box->high[axes[d]] - box->low[axes[d]] + 1;
+    length = std::exchange(size[2], ceil_div(size[2], lanes));
+    firsts.reserve(size[0] * size[1] * size[2] + 1);
+    firsts.push_back(1);
+    for_each_place([&](Index, Position, const Id* node, Index count) {
+      Index lane = 0;
+      while (lane < count && node[lane * stride(2)] == unused) ++lane;
+      firsts.push_back(firsts.back() + (lane < count));
+    });
   }
-  return slabs;
+
+  [[nodiscard]] Index stride(int d) const { return box->stride[axes[d]]; }
+  [[nodiscard]] Id block_at(Index place) const { return firsts[place + 1] > firsts[place] ? firsts[place] : 0; }
+
+  /// Calls visit(place, its position, its first cell in the box, its number of cells).
+  template <class Visit>
+  void for_each_place(Visit&& visit) const {
+    const Id* corner = &box->nodes[box->low[0] * box->stride[0] + box->low[1] * box->stride[1] + box->low[2]];
+    for (Index x = 0, place = 0; x < size[0]; ++x)
+      for (Index y = 0; y < size[1]; ++y)
+        for (Index z = 0; z < length; z += lanes)
+          visit(place++, Position{x, y, z}, corner + x * stride(0) + y * stride(1) + z * stride(2),
+                std::min(lanes, length - z));
+  }
+};
+
+/// Blocks run along the axis that needs the fewest.
+Tiling tightest_tiling(const SiteBox& box, Index n_axes) {
+  const std::vector<Position> orders[] = {{{1, 2, 0}}, {{0, 2, 1}, {1, 2, 0}}, {{0, 1, 2}, {0, 2, 1}, {1, 2, 0}}};
+  std::vector<Tiling> tilings;
+  for (Position order : orders[n_axes - 1]) tilings.emplace_back(box, order);
+  return std::move(*std::ranges::min_element(tilings, {}, [](const Tiling& each) { return each.firsts.back(); }));
 }
 
 }  // namespace
 
-Lattice::Lattice(const Differences& differences, std::span<const Position> sites) {
-  const Tiling tiling = tightest_tiling(sites);
-  for (Id d = 0; d < 3; ++d) direction[tiling.axes[d]] = d;
-  blocks.resize(tiling.count + 2);
-  cells.reserve(sites.size());
-  for (Id site = 0; site < differences.n_sites; ++site) {
-    const Index place = tiling.place(sites[site]);
-    const Id number = tiling.numbers[place], lane = tiling.offset(sites[site], 2) % lanes;
-    Block& block = blocks[number];
-    cells.push_back(number * lanes + lane);
-    if (differences.tails[site] != ground) block.features |= 1u << lane;
-    for (Id axis = 0; axis < differences.n_axes; ++axis)
-      if (differences.heads[axis * differences.n_sites + site] != differences.tails[site])
-        block.linked[direction[axis]] |= 1u << lane;
-    for (int d = 0; d < 2; ++d) {
-      const Id offset = tiling.offset(sites[site], d);
-      if (offset > 0) block.before[d] = tiling.numbers[place - tiling.stride(d)] * lanes;
-      if (offset + 1 < tiling.extent[d]) block.after[d] = tiling.numbers[place + tiling.stride(d)] * lanes;
+Lattice::Lattice(std::span<const bool> mask, std::span<const Index> shape, bool zero_outside)
+    : n_directions(static_cast<Id>(shape.size())) {
+  require(!shape.empty() && shape.size() <= 3, "a grid has 1 to 3 axes");
+  constexpr Index max_cells = std::numeric_limits<Id>::max() / 3;
+  require(std::ssize(mask) <= max_cells / 4, "a grid holds at most 178 million voxels");
+  const SiteBox box(mask, shape, zero_outside);
+  const Tiling tiling = tightest_tiling(box, n_directions);
+  require(tiling.firsts.back() < max_cells / lanes, "the mask is too scattered for a grid of its size");
+  blocks.resize(tiling.firsts.back() + 1);
+  nodes.assign(blocks.size() * lanes, ground);
+  cells.resize(box.n_features);
+  const std::array<Index, 2> apart{tiling.size[1] * tiling.size[2], tiling.size[2]};
+
+  tiling.for_each_place([&](Index place, Position at, const Id* first, Index count) {
+    const Id number = tiling.block_at(place);
+    if (number == 0) return;
+    Block block;
+    for (int d = 0; d + 1 < n_directions; ++d) {
+      if (at[d] > 0) block.before[d] = tiling.block_at(place - apart[d]);
+      if (at[d] + 1 < tiling.size[d]) block.after[d] = tiling.block_at(place + apart[d]);
     }
-  }
-  slabs = cut_slabs(blocks);
+    for (Id lane = 0, cell = number * Lattice::lanes; lane < count; ++lane, ++cell) {
+      const Id* node = first + lane * tiling.stride(2);
+      const bool inside = *node >= 0;
+      if (inside) block.features |= 1u << lane, nodes[cell] = *node, cells[*node] = cell;
+      for (int d = 0; d < n_directions; ++d) {
+        const bool next_inside = node[tiling.stride(d + 1 < n_directions ? d : 2)] >= 0;
+        block.linked[d] |= std::uint32_t{zero_outside ? inside || next_inside : inside && next_inside} << lane;
+      }
+    }
+    blocks[number] = block;
+  });
+
+  constexpr Id fewest_blocks = 64;  // smaller planes are joined
+  planes = {1};
+  for (Index place = 0; place < std::ssize(tiling.firsts); place += n_directions == 1 ? 1 : apart[0])
+    if (const Id first = tiling.firsts[place]; first >= planes.back() + fewest_blocks) planes.push_back(first);
+  if (planes.back() < tiling.firsts.back()) planes.push_back(tiling.firsts.back());
 }
 
 }  // namespace structsparse

@@ -10,9 +10,8 @@ namespace structsparse {
 
 /// An array in a device's memory, zeroed at first. Only kernels read its elements.
 ///
-/// A device (see kernels/cpu/device.hpp) provides memory, for_each, reduce and alternate. The kernels in this folder
-/// are written on those alone; each device specialises the few that are not: Design, LatticeSweeper and
-/// average_flat_regions.
+/// A device (see kernels/cpu/device.hpp) provides memory, for_each and reduce. The kernels in this folder are written
+/// on those alone; each device specialises the few that are not: Design, lattice_kernels and average_flat_regions.
 template <class Device, class T>
 class Buffer {
  public:
@@ -54,6 +53,19 @@ class Buffer {
 
   Index size_ = 0;
   std::unique_ptr<T, Release> data_;
+};
+
+/// Lends host tables to a device, and keeps copies if it cannot read them.
+template <class Device, class T>
+class Tables {
+ public:
+  const T* of(const std::vector<T>& values) {
+    if constexpr (Device::reads_host_memory) return values.data();
+    return copies_.emplace_back(Buffer<Device, T>::from(values)).data();
+  }
+
+ private:
+  std::vector<Buffer<Device, T>> copies_;
 };
 
 }  // namespace structsparse

@@ -21,44 +21,31 @@ struct SeparableView {
 
 /// Calls emit(j, x_j) for  x = argmin curvature/2 |x|^2 - target.x + h(x),  a feature or a group at a time.
 /// `emit` may overwrite what target(j) reads at j.
-template <bool Grouped, class T, class Target, class Emit>
-struct Shrink {
-  SeparableView<T> h;
-  T curvature;
-  Target target;
-  Emit emit;
-
-  STRUCTSPARSE_SHARED void operator()(Index i) const {
-    if constexpr (!Grouped) {
-      emit(i, soft_threshold(target(i), h.l1 * h.factor(i)) / (curvature + h.l2 * h.factor(i)));
-    } else {
-      const Id first = h.group_starts[i], last = h.group_starts[i + 1];
-      const T factor = h.factor(h.group_members[first]);
-      double norm = 0;
-      for (Id k = first; k < last; ++k)
-        norm += square<double>(soft_threshold(target(h.group_members[k]), h.l1 * factor));
-      const T kept = static_cast<T>(1 - ball_factor<double>(norm, h.group * factor)) / (curvature + h.l2 * factor);
-      for (Id k = first; k < last; ++k) {
-        const Id j = h.group_members[k];
-        emit(j, kept > 0 ? kept * soft_threshold(target(j), h.l1 * factor) : T{0});
-      }
+template <class Device, class T, class Target, class Emit>
+void shrink_each(const SeparableView<T>& h, T curvature, Target target, Emit emit) {
+  const auto at_feature = [=] STRUCTSPARSE_SHARED(Index j) {
+    emit(j, soft_threshold(target(j), h.l1 * h.factor(j)) / (curvature + h.l2 * h.factor(j)));
+  };
+  const auto at_group = [=] STRUCTSPARSE_SHARED(Index g) {
+    const Id first = h.group_starts[g], last = h.group_starts[g + 1];
+    const T factor = h.factor(h.group_members[first]);
+    double norm = 0;
+    for (Id k = first; k < last; ++k) norm += square<double>(soft_threshold(target(h.group_members[k]), h.l1 * factor));
+    const T kept = static_cast<T>(1 - ball_factor<double>(norm, h.group * factor)) / (curvature + h.l2 * factor);
+    for (Id k = first; k < last; ++k) {
+      const Id j = h.group_members[k];
+      emit(j, kept > 0 ? kept * soft_threshold(target(j), h.l1 * factor) : T{0});
     }
-  }
-};
-
-/// Calls use(loop) with the Loop of Shrink that suits h.
-template <class T, class Target, class Emit, class Use>
-void with_shrink_loop(const SeparableView<T>& h, T curvature, Target target, Emit emit, Use&& use) {
-  if (h.n_groups == 0) return use(Loop<Shrink<false, T, Target, Emit>>{h.n_features, {h, curvature, target, emit}, 1});
-  use(Loop<Shrink<true, T, Target, Emit>>{h.n_groups, {h, curvature, target, emit}, h.n_features / h.n_groups});
+  };
+  if (h.n_groups == 0) return Device::for_each(h.n_features, at_feature);
+  Device::for_each(h.n_groups, at_group, h.n_features / h.n_groups);
 }
 
 template <class Device, class T>
 void shrink(const SeparableView<T>& h, double curvature, const T* target, T* out) {
   const auto read = [=] STRUCTSPARSE_SHARED(Index j) { return target[j]; };
   const auto write = [=] STRUCTSPARSE_SHARED(Index j, T x) { out[j] = x; };
-  with_shrink_loop(h, static_cast<T>(curvature), read, write,
-                   [](const auto& loop) { Device::for_each(loop.size, loop.body, loop.cost); });
+  shrink_each<Device>(h, static_cast<T>(curvature), read, write);
 }
 
 struct SeparableSums {

@@ -27,8 +27,8 @@ class Penalty {
   /// Moves w to, or towards,  argmin P(w) + curvature/2 |w|^2 - target.w.
   virtual void prox(const Features& target, double curvature, Features& w) = 0;
 
-  /// Sets the next prox's effort from the duality gap that the last one left.
-  virtual void adapt(const PenaltyTerms&, double /*gap*/) {}
+  /// Sets the next prox's effort from the duality gap that the last one left, of which the loss has a part.
+  virtual void adapt(const PenaltyTerms&, double /*gap*/, double /*loss_gap*/) {}
 
   /// Terms in working precision, for steering.
   virtual PenaltyTerms terms(const Features& w, const Features& correlation) = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "geometry/forest.hpp"
 #include "kernels/vectors.hpp"
 #include "penalties/penalty.hpp"
@@ -21,14 +23,12 @@ class SpatialPenalty final : public Penalty<Device, T> {
   using Features = Buffer<Device, T>;
 
   SpatialPenalty(Structure<Device, T>& structure, const Strengths& initial, const Stop& stop)
-      : strengths(initial), structure_(structure), stop_(stop), scratch_(structure.geometry.n_features) {
+      : strengths(initial), structure_(structure), stop_(stop) {
     const Geometry& geometry = structure.geometry;
     require(!strengths.has_differences() || geometry.differences, "tv and graphnet need a structure");
     require(strengths.group == 0 || std::ssize(geometry.groups.members) == geometry.n_features,
             "group needs a label for each feature");
-    if (!strengths.has_differences()) return;
-    flow = Features(geometry.differences->n_slots() + 1);
-    flattened_ = Features(geometry.n_features);
+    if (strengths.has_differences()) flow = Features(geometry.differences->n_slots() + 1);
   }
 
   Strengths strengths;
@@ -36,13 +36,10 @@ class SpatialPenalty final : public Penalty<Device, T> {
 
   [[nodiscard]] Vector state() const override { return converted<double>(flow).download(); }
 
-  /// Takes an earlier flow, which may come from another structure: it must be 0 where this one has no link.
+  /// Takes an earlier flow, which may come from another structure.
   void start_from(Vector earlier) override {
     if (earlier.empty() || std::ssize(earlier) != flow.size()) return;
-    const Differences& d = *geometry().differences;
-    for (Id slot = 0; slot < d.n_slots(); ++slot)
-      if (d.heads[slot] == d.tails[slot % d.n_sites]) earlier[slot] = 0;
-    flow = Features::from(earlier);
+    flow = Features::from(geometry().differences->flow_of(earlier));
   }
 
   /// Exact without differences; with them, primal-dual steps from w and the flow, whose number follows adapt().
@@ -60,17 +57,21 @@ class SpatialPenalty final : public Penalty<Device, T> {
     shrink<Device>(separable<T>(), curvature, target.data(), w.data());
   }
 
-  void adapt(const PenaltyTerms& terms, double gap) override {
-    const double share = terms.flow_gap() / gap;
-    steps_ *= share > 0.2 ? 1.25 : share < 0.05 ? 0.85 : 1;
-    steps_ = std::clamp(steps_, 48., 4000.);
+  void adapt(const PenaltyTerms& terms, double gap, double loss_gap) override {
+    // Near the empty model, or a constant one, all that varies in w may be the steps' own error. That is small in the
+    // flow's gap, which scales with w, but leaves the residual that makes up the rest.
+    const bool all_error = terms.flow_gap() > 0.5 * terms.differences.value && strengths.tv > 0;
+    const double share = (all_error ? std::max(gap - loss_gap, terms.flow_gap()) : terms.flow_gap()) / gap;
+    steps_ *= share > 0.3 ? 1.25 : share < 0.08 ? 0.85 : 1;
+    steps_ = std::clamp(steps_, fewest_steps, 4000.0);
     flatten_next_ = strengths.tv > 0 && share > 0.2 && --flatten_wait_ < 0;
   }
 
-  /// Flattening costs as much as dozens of steps, so only longer runs get it.
-  void set_steps(double steps) {
+  /// Sets the next prox's steps, as the continuation of `earlier` ones towards the same target, if given.
+  void set_steps(double steps, std::optional<double> earlier = {}) {
     steps_ = steps;
-    flatten_next_ = strengths.tv > 0 && steps >= 48;
+    earlier_steps_ = earlier;
+    flatten_next_ = strengths.tv > 0 && steps >= 48;  // it costs as much as dozens of steps
   }
 
   PenaltyTerms terms(const Features& w, const Features& correlation) override {
@@ -81,7 +82,8 @@ class SpatialPenalty final : public Penalty<Device, T> {
 
   Bounds certify(const Buffer<Device, double>& w, const Buffer<Device, double>& correlation,
                  const LossDual& loss_dual) override {
-    const PenaltyTerms exact = exact_terms(w, correlation);
+    auto exact_flow = converted<double>(flow);
+    const PenaltyTerms exact = terms_with(w, correlation, exact_flow);
     const double drained = can_drain_excess() ? drained_terms(w, correlation).lower_bound(loss_dual) : 0;
     return {exact.value(), std::max(exact.lower_bound(loss_dual), drained)};
   }
@@ -97,17 +99,11 @@ class SpatialPenalty final : public Penalty<Device, T> {
     }
   }
 
-  /// Terms in double, at a flow that leaves no residual on bare features, for a certificate.
-  PenaltyTerms exact_terms(const Buffer<Device, double>& w, const Buffer<Device, double>& correlation) {
-    auto exact_flow = converted<double>(flow);
-    return terms_with(w, correlation, exact_flow);
-  }
-
   /// out = correlation - the gradient at w of the difference terms, with TV smoothed. Sets the flow to match.
   void subtract_smoothed_gradient(const Features& w, double smoothing, const Features& correlation, Features& out) {
     if (!strengths.has_differences()) return assign(out, correlation);
-    smoothed_flow<Device>(structure_.differences, w.data(), T(strengths.tv), T(strengths.graphnet), T(smoothing),
-                          flow.data());
+    structure_.differences().smoothed_flow({T(strengths.tv), T(strengths.graphnet)}, T(smoothing), w.data(),
+                                           flow.data());
     residual_of(correlation, flow, out);
   }
 
@@ -117,12 +113,14 @@ class SpatialPenalty final : public Penalty<Device, T> {
   [[nodiscard]] const Geometry& geometry() const noexcept { return structure_.geometry; }
 
  private:
+  static constexpr double fewest_steps = 40;
+
   /// With no ridge, a residual beyond l1 scales the whole dual point down. TV far above l1 can absorb it more cheaply.
   [[nodiscard]] bool can_drain_excess() const noexcept {
     return strengths.l2 == 0 && strengths.has_sparsity() && strengths.tv > strengths.l1 + strengths.group;
   }
 
-  /// As exact_terms, with the residual beyond the separable terms' reach moved into the flow. What a free piece cannot
+  /// As terms_with, with the residual beyond the separable terms' reach moved into the flow. What a free piece cannot
   /// shed is shared out over its features.
   PenaltyTerms drained_terms(const Buffer<Device, double>& w, const Buffer<Device, double>& correlation) {
     auto exact_flow = converted<double>(flow);
@@ -146,7 +144,8 @@ class SpatialPenalty final : public Penalty<Device, T> {
   const Buffer<Device, U>& residual_of(const Buffer<Device, U>& correlation, const Buffer<Device, U>& u,
                                        Buffer<Device, U>& out) const {
     if (!strengths.has_differences()) return correlation;
-    subtract_adjoint<Device>(structure_.differences, correlation.data(), u.data(), out.data());
+    if (out.size() == 0) out = Buffer<Device, U>(correlation.size());
+    structure_.template differences<U>().subtract_adjoint(correlation.data(), u.data(), out.data());
     return out;
   }
 
@@ -157,10 +156,11 @@ class SpatialPenalty final : public Penalty<Device, T> {
                      separable_sums<Device>(separable<double>(), w.data(), correlation.data(), residual.data())};
     if (strengths.has_differences())
       out.differences =
-          difference_sums<Device>(structure_.differences, strengths.tv, strengths.graphnet, w.data(), u.data());
+          structure_.template differences<U>().sums({strengths.tv, strengths.graphnet}, w.data(), u.data());
     return out;
   }
 
+  /// Terms in double, once `u` is changed to leave no residual on bare features.
   PenaltyTerms terms_with(const Buffer<Device, double>& w, const Buffer<Device, double>& correlation,
                           Buffer<Device, double>& u) const {
     if (!strengths.has_differences()) return terms_at(w, correlation, u, correlation);
@@ -175,44 +175,40 @@ class SpatialPenalty final : public Penalty<Device, T> {
     return terms_at(w, correlation, u, residual);
   }
 
-  /// Chambolle-Pock with constant steps. The iteration is a damped wave, and `damping` sets how far it travels: little
-  /// of it suits long runs, and GraphNet's strong convexity fixes the best value outright.
+  /// Chambolle-Pock. Little damping suits long runs, and GraphNet's strong convexity fixes the best value outright.
   void take_steps(const Features& target, double curvature, Features& w) {
     const double convexity = curvature + (structure_.all_penalised ? strengths.l2 : 0);
     const double squared_norm = geometry().differences->squared_norm;
-    double steps = steps_, damping = 4 / steps;
+    double steps = steps_, span = earlier_steps_ ? 1 + *earlier_steps_ / 4 : steps / 4;
     if (strengths.tv == 0) {
-      damping = std::sqrt(convexity / (2 * strengths.graphnet * squared_norm));
-      steps = std::min(2 + 3 / std::log1p(damping), 1000.0);
+      span = std::sqrt(2 * strengths.graphnet * squared_norm / (PrimalDualRun::reach * convexity));
+      steps = std::min(2 + 3 / std::log1p(1 / span), 1000.0);
     }
-    const double inertia = convexity / damping, dual_step = inertia / squared_norm;
-    const PrimalDualStep<T> step{T(curvature), T(inertia), T(dual_step), T(strengths.tv),
-                                 T(2 * strengths.graphnet / (2 * strengths.graphnet + dual_step))};
-    const PrimalDualState<T> state{target.data(), w.data(), scratch_.data(), flow.data()};
-    if (structure_.sweeper && strengths.group == 0)
-      structure_.sweeper->run(structure_.differences, separable<T>(), step, state, static_cast<int>(steps), stop_);
-    else
-      primal_dual_steps<Device>(structure_.differences, separable<T>(), step, state, static_cast<int>(steps), stop_);
+    const PrimalDualRun run{
+        static_cast<int>(steps),  curvature, convexity, squared_norm, strengths.tv, strengths.graphnet, span,
+        earlier_steps_ ? 0.25 : 0};
+    structure_.differences().take_steps(separable<T>(), run, {target.data(), w.data(), flow.data()}, stop_);
   }
 
   /// The coarse correction. Steps even out a flat region only as fast as a wave crosses it, but flows inside a region
   /// cancel in its mean, so the mean is exact once the boundary is. Replaces w if that lowers the prox's objective.
   bool flatten(const Features& target, double curvature, Features& w) {
     residual_of(target, flow, scratch_);
-    average_flat_regions(Device{}, structure_.differences, flow.data(), T(strengths.tv), scratch_.data());
-    shrink_only(scratch_, curvature, flattened_);
+    average_flat_regions(Device{}, *geometry().differences, flow.data(), T(strengths.tv), scratch_.data());
+    shrink_only(scratch_, curvature, scratch_);
     const auto objective = [&](const Features& x) {
       return terms_at(x, target, flow, target).prox_objective(curvature);
     };
-    const bool lower = objective(flattened_) <= objective(w);
-    if (lower) std::swap(w, flattened_);
+    const bool lower = objective(scratch_) <= objective(w);
+    if (lower) std::swap(w, scratch_);
     return lower;
   }
 
   Structure<Device, T>& structure_;
   const Stop& stop_;
-  Features scratch_, flattened_;
-  double steps_ = 48.;
+  Features scratch_;
+  double steps_ = fewest_steps;
+  std::optional<double> earlier_steps_;
   bool flatten_next_ = false;
   int flatten_delay_ = 0, flatten_wait_ = 0;
 };

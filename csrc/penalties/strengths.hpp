@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/differences.hpp"
+#include "kernels/separable.hpp"
+#include "kernels/sites.hpp"
 
 namespace structsparse {
 

@@ -1,11 +1,17 @@
 #pragma once
 
-#include <optional>
-
-#include "kernels/differences.hpp"
+#include "kernels/cpu/lattice_kernels.hpp"
+#include "kernels/cpu/regions.hpp"
+#include "kernels/graph_kernels.hpp"
 #include "penalties/geometry.hpp"
 
 namespace structsparse {
+
+template <class Device, class T>
+std::unique_ptr<DifferenceKernels<Device, T>> difference_kernels(const Differences& d) {
+  if (d.lattice) return lattice_kernels<T>(Device{}, *d.lattice);
+  return std::make_unique<GraphKernels<Device, T>>(d);
+}
 
 /// A Geometry on a device, for arithmetic in T.
 template <class Device, class T>
@@ -17,16 +23,20 @@ class Structure {
         factors_(Buffer<Device, T>::from(host.factors)),
         exact_factors_(Buffer<Device, double>::from(host.factors)) {
     require(host.factors.empty() || std::ssize(host.factors) == host.n_features, "the penalty factors do not match");
-    group_starts_ = table(host.groups.starts);
-    group_members_ = table(host.groups.members);
+    group_starts_ = tables_.of(host.groups.starts);
+    group_members_ = tables_.of(host.groups.members);
     if (!host.differences) return;
-    const Differences& d = *host.differences;
-    require(d.n_features == host.n_features, "the structure does not match the features");
-    if (!Device::reads_host_memory) weights_ = Buffer<Device, double>::from(d.weights);
-    differences = {d.n_features,      d.n_sites,        d.n_axes,
-                   table(d.tails),    table(d.heads),   table(d.starts),
-                   table(d.arriving), table(d.leaving), Device::reads_host_memory ? d.weights.data() : weights_.data()};
-    if (d.lattice && host.factors.empty()) sweeper.emplace(d);
+    require(host.differences->n_features == host.n_features, "the structure does not match the features");
+    differences_ = difference_kernels<Device, T>(*host.differences);
+    exact_differences_ = difference_kernels<Device, double>(*host.differences);
+  }
+
+  template <class U = T>
+  DifferenceKernels<Device, U>& differences() {
+    if constexpr (std::is_same_v<U, T>)
+      return *differences_;
+    else
+      return *exact_differences_;
   }
 
   /// The separable terms, in T for steps or in double for values.
@@ -44,19 +54,14 @@ class Structure {
 
   const Geometry& geometry;
   const bool all_penalised;
-  DifferencesView differences{};
-  std::optional<LatticeSweeper<Device, T>> sweeper;
 
  private:
-  const Id* table(const std::vector<Id>& values) {
-    if constexpr (Device::reads_host_memory) return values.data();
-    return tables_.emplace_back(Buffer<Device, Id>::from(values)).data();
-  }
-
-  std::vector<Buffer<Device, Id>> tables_;
+  Tables<Device, Id> tables_;
   const Id *group_starts_, *group_members_;
   Buffer<Device, T> factors_;
-  Buffer<Device, double> exact_factors_, weights_;
+  Buffer<Device, double> exact_factors_;
+  std::unique_ptr<DifferenceKernels<Device, T>> differences_;
+  std::unique_ptr<DifferenceKernels<Device, double>> exact_differences_;
 };
 
 }  // namespace structsparse

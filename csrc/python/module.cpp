@@ -84,27 +84,18 @@ Array<double> multiply_rows(const py::array& x, const Array<double>& vectors, bo
   });
 }
 
-DifferencesView view_of(const Differences& d) {
-  return {d.n_features,    d.n_sites,         d.n_axes,         d.tails.data(),  d.heads.data(),
-          d.starts.data(), d.arriving.data(), d.leaving.data(), d.weights.data()};
-}
-
 Array<double> apply_differences(const Differences& d, const Array<double>& w) {
   require(w.size() == d.n_features, "the weights do not match the structure");
   Vector slopes(d.n_slots());
-  const DifferencesView view = view_of(d);
-  with_axes(view, [&]<std::size_t Axes>() {
-    for (Index site = 0; site < d.n_sites; ++site)
-      view.set_flow(slopes.data(), site, 1.0, view.at<double, Axes>(w.data(), site));
-  });
+  difference_kernels<Cpu, double>(d)->smoothed_flow({0, 0.5}, 1, w.data(), slopes.data());
   return array_of(std::move(slopes));
 }
 
 Array<double> apply_adjoint(const Differences& d, const Array<double>& u) {
   require(u.size() == d.n_slots(), "the flow does not match the structure");
-  Vector flow = vector_of(u), out(d.n_features);
-  flow.push_back(0);
-  for (Index j = 0; j < d.n_features; ++j) out[j] = view_of(d).adjoint(flow.data(), j);
+  Vector out(d.n_features);
+  difference_kernels<Cpu, double>(d)->subtract_adjoint(out.data(), d.flow_of(span_of(u)).data(), out.data());
+  for (double& value : out) value = -value;
   return array_of(std::move(out));
 }
 

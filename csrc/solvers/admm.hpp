@@ -41,7 +41,7 @@ class Admm {
   }
 
   void observe() {
-    it_.penalty->adapt(it_.terms, it_.gap);
+    it_.penalty->adapt(it_.terms, it_.gap, it_.loss_gap);
     if (iteration_++ == 0) return leave_first_step();
     loss_share_ += (it_.loss_gap / it_.gap - loss_share_) / std::max(1.0, 0.1 * static_cast<double>(iteration_));
     if (iteration_ >= next_balance_) {  // ever less often, so that the iteration settles

@@ -19,7 +19,7 @@ class Conesta {
     if (!penalty_.strengths.has_differences()) return;
     const Differences& differences = *penalty_.geometry().differences;
     squared_norm_ = differences.squared_norm;
-    bias_ = penalty_.strengths.tv * dot(differences.weights, differences.weights) / 2;
+    bias_ = penalty_.strengths.tv * differences.squared_weights / 2;
   }
 
   void propose() { momentum_.take_gradient(); }

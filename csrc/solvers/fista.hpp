@@ -87,7 +87,7 @@ class Fista {
   }
 
   void observe() {
-    it_.penalty->adapt(it_.terms, it_.gap);
+    it_.penalty->adapt(it_.terms, it_.gap, it_.loss_gap);
     momentum_.advance();
   }
 

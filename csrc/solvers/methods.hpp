@@ -1,6 +1,6 @@
 #pragma once
 
-// The first-order methods on any device. Include the device's own kernels first.
+// The first-order methods on any device.
 
 #include "solvers/admm.hpp"
 #include "solvers/batch.hpp"

@@ -1,49 +1,74 @@
 #include "solvers/prox.hpp"
 
-#include "kernels/cpu/regions.hpp"
-#include "kernels/cpu/sweeper.hpp"
 #include "penalties/spatial.hpp"
 
 namespace structsparse {
 namespace {
 
-/// The gap is the flow's own, plus |v - w - D'flow|^2 / 2. Summed in this form, a large mean of v cancels nothing.
+/// Primal-dual steps in T towards the prox at v.
 template <class T>
-double relative_gap(SpatialPenalty<Cpu, T>& penalty, const Buffer<Cpu, double>& w, const Buffer<Cpu, double>& v) {
-  Buffer<Cpu, double> removed(w.size());
-  combine(removed, {1, -1}, v, w);
-  const PenaltyTerms terms = penalty.exact_terms(w, removed);
-  const double distance = std::sqrt(squared_norm(removed)), mismatch = std::sqrt(terms.separable.excess);
-  const double scale = terms.flow_limit(), objective = distance * distance / 2 + terms.differences.value;
-  const double gap = terms.differences.value - scale * terms.differences.alignment +
-                     square(mismatch + (1 - scale) * (distance + mismatch)) / 2;
-  return objective == 0 && std::isfinite(gap) ? 0 : gap / objective;
-}
+class Denoiser {
+ public:
+  template <class Values>
+  Denoiser(const Geometry& geometry, double tv, const Values& v, const Stop& stop)
+      : structure_(geometry),
+        penalty_(structure_, {.tv = tv}, stop),
+        v_(Buffer<Cpu, T>::from(v)),
+        w_(Buffer<Cpu, T>::from(v)),
+        rest_(uninitialised<double>(v_.size())) {}
 
-/// Runs ever longer, and so less damped, rounds of the penalty's steps. `weights` and `flow` are start and result.
-template <class T, class Values>
-double iterate_prox(const Geometry& geometry, Strengths strengths, const Values& v, Vector& weights, Vector& flow,
-                    double tolerance, Index max_steps, const Stop& stop) {
-  strengths.l2 = 1;  // the quadratic term
-  Structure<Cpu, T> structure(geometry);
-  SpatialPenalty<Cpu, T> penalty(structure, strengths, stop);
-  const auto target = Buffer<Cpu, T>::from(v);
-  auto w = weights.empty() ? Buffer<Cpu, T>::from(v) : Buffer<Cpu, T>::from(weights);
-  penalty.start_from(flow);
-  const auto exact_target = converted<double>(target);
-
-  double ratio = 1;
-  for (double steps = 16., spent = 0; spent < static_cast<double>(max_steps); spent += steps, steps *= 1.6) {
-    penalty.set_steps(std::min(steps, static_cast<double>(max_steps) - spent));
-    penalty.prox(target, 0, w);
-    const double previous = std::exchange(ratio, relative_gap(penalty, converted<double>(w), exact_target));
-    const bool stalled = sizeof(T) < sizeof(double) && steps > 200 && ratio > 0.9 * previous;
-    if (!(ratio > tolerance) || stalled) break;
+  template <class Other>
+  void start_from(const Denoiser<Other>& other) {
+    assign(w_, other.w_);
+    penalty_.start_from(other.penalty_.state());
   }
-  weights = converted<double>(w).download();
-  if (ratio > tolerance) flow = converted<double>(penalty.flow).download();
-  return ratio;
-}
+
+  /// Returns the relative gap. It falls about as the fourth power of the steps, which says when to measure it next.
+  double run(double tolerance, Index max_steps) {
+    const auto steps_for = [&](double ratio) { return std::pow(ratio / tolerance, 0.25); };
+    double ratio = 1, spent = 0, goal = std::clamp(std::ceil(2.4 * steps_for(1)), 4.0, 47.0);
+    while (spent < static_cast<double>(max_steps)) {
+      goal = std::min({goal, static_cast<double>(max_steps), spent + 1e9});
+      penalty_.set_steps(goal - spent, spent);
+      penalty_.prox(v_, 1, w_);
+      const double previous = std::exchange(ratio, relative_gap());
+      const bool stalled = sizeof(T) < sizeof(double) && goal > 400 && ratio > 0.9 * previous;
+      if (!(ratio > tolerance) || stalled) break;
+      spent = std::exchange(goal, std::ceil(goal * std::clamp(1.1 * steps_for(ratio), 1.25, 2.0)));
+    }
+    return ratio;
+  }
+
+  template <class Out>
+  void write(std::span<Out> out) const {
+    Cpu::for_each(w_.size(), [to = out.data(), w = w_.data()](Index j) { to[j] = static_cast<Out>(w[j]); });
+  }
+
+ private:
+  template <class>
+  friend class Denoiser;
+
+  /// The gap is the flow's own, plus |v - w - D'flow|^2 / 2. Summed in this form, a large mean of v cancels nothing.
+  double relative_gap() {
+    const T* flow = penalty_.flow.data();
+    PenaltyTerms terms{penalty_.strengths};
+    terms.differences = structure_.differences().sums({penalty_.strengths.tv, 0}, w_.data(), flow);
+    structure_.differences().subtract_adjoint_exactly(v_.data(), flow, rest_.get());
+    const auto squares = Cpu::reduce<2>(w_.size(), [v = v_.data(), w = w_.data(), rest = rest_.get()](Index j) {
+      return std::array{square(double{v[j]} - w[j]), square(rest[j] - w[j])};
+    });
+    const double distance = std::sqrt(squares[0]), mismatch = std::sqrt(squares[1]);
+    const double scale = terms.flow_limit(), objective = squares[0] / 2 + terms.differences.value;
+    const double gap = terms.differences.value - scale * terms.differences.alignment +
+                       square(mismatch + (1 - scale) * (distance + mismatch)) / 2;
+    return objective == 0 && std::isfinite(gap) ? 0 : gap / objective;
+  }
+
+  Structure<Cpu, T> structure_;
+  SpatialPenalty<Cpu, T> penalty_;
+  Buffer<Cpu, T> v_, w_;
+  Uninitialised<double> rest_;
+};
 
 }  // namespace
 
@@ -57,15 +82,13 @@ double prox(const Geometry& geometry, const Strengths& strengths, std::span<cons
     return 0;
   }
   require(geometry.n_features == std::ssize(v), "the structure does not match the input");
-  Vector weights, flow;
-  double ratio = 1;
-  if (sizeof(T) < sizeof(double))
-    ratio = iterate_prox<float>(geometry, strengths, v, weights, flow, tolerance, max_steps, stop);
-  if (!std::isfinite(ratio)) weights.clear(), flow.clear();
-  if (weights.empty() || ratio > tolerance)
-    ratio = iterate_prox<double>(geometry, strengths, v, weights, flow, tolerance, max_steps, stop);
-  std::ranges::transform(weights, out.begin(), [](double x) { return static_cast<T>(x); });
-  return ratio;
+  Denoiser<T> first(geometry, strengths.tv, v, stop);
+  const double ratio = first.run(tolerance, max_steps);
+  if (ratio <= tolerance || sizeof(T) == sizeof(double)) return first.write(out), ratio;
+  Denoiser<double> second(geometry, strengths.tv, v, stop);
+  if (std::isfinite(ratio)) second.start_from(first);
+  const double exact_ratio = second.run(tolerance, max_steps);
+  return second.write(out), exact_ratio;
 }
 
 template double prox(const Geometry&, const Strengths&, std::span<const float>, std::span<float>, double, Index,

@@ -1,7 +1,5 @@
 #include "solvers/screening.hpp"
 
-#include "kernels/cpu/regions.hpp"
-#include "kernels/cpu/sweeper.hpp"
 #include "penalties/spatial.hpp"
 #include "solvers/tour.hpp"
 

@@ -1,7 +1,5 @@
 #include "solvers/solve.hpp"
 
-#include "kernels/cpu/regions.hpp"
-#include "kernels/cpu/sweeper.hpp"
 #include "solvers/methods.hpp"
 #include "solvers/newton/row_space.hpp"
 #include "solvers/newton/sparse_path.hpp"

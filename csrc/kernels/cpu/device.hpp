@@ -47,22 +47,29 @@ struct Cpu {
   /// terms(i) returns Sums + Maxima doubles: the first are added up; of the others the largest, or 0, is kept.
   template <std::size_t Sums, std::size_t Maxima = 0, class Terms>
   static std::array<double, Sums + Maxima> reduce(Index n, Terms terms, Index cost = 1) {
+    return reduce_in_lanes<Sums, Maxima>(n, cost, [&](Index first, Index last, auto&& add) {
+      const Terms local = terms;
+      for (; first + lanes <= last; first += lanes)
+#pragma GCC unroll 1
+        for (Index lane = 0; lane < lanes; ++lane) add(lane, local(first + lane));
+      for (; first < last; ++first) add(0, local(first));
+    });
+  }
+
+  static constexpr Index lanes = 16;
+
+  /// The same for the terms that walk(first, last, add) gives as add(lane, terms). Each lane has its own totals.
+  template <std::size_t Sums, std::size_t Maxima, class Walk>
+  static std::array<double, Sums + Maxima> reduce_in_lanes(Index n, Index cost, Walk&& walk) {
     constexpr std::size_t count = Sums + Maxima;
     const auto merge = [](std::size_t k, double a, double b) { return k < Sums ? a + b : larger(a, b); };
     std::vector<std::array<double, count>> partial(ceil_div(n, chunk_size(cost)));
     for_each_chunk(n, cost, [&](Index chunk, Index first, Index last) {
-      constexpr Index lanes = 16;
-      const Terms local = terms;
       double totals[count][lanes] = {};
-      const auto add = [&](Index i, Index lane) {
-        const auto values = local(i);
+      walk(first, last, [&](Index lane, const std::array<double, count>& values) {
 #pragma GCC unroll 16
         for (std::size_t k = 0; k < count; ++k) totals[k][lane] = merge(k, totals[k][lane], values[k]);
-      };
-      for (; first + lanes <= last; first += lanes)
-#pragma GCC unroll 1
-        for (Index lane = 0; lane < lanes; ++lane) add(first + lane, lane);
-      for (; first < last; ++first) add(first, 0);
+      });
       for (std::size_t k = 0; k < count; ++k)
         for (double total : totals[k]) partial[chunk][k] = merge(k, partial[chunk][k], total);
     });
@@ -72,19 +79,7 @@ struct Cpu {
     return result;
   }
 
-  /// Runs one loop and then the other, `count` times.
-  template <class First, class Second>
-  static void alternate(int count, const Loop<First>& first, const Loop<Second>& second, const Stop& stop) {
-    for (int round = 0; round < count; ++round) {
-      stop.check();
-      for_each(first.size, first.body, first.cost);
-      for_each(second.size, second.body, second.cost);
-    }
-  }
-
- private:
-  static Index chunk_size(Index cost) { return std::max<Index>(8192 / cost, 1); }
-
+  /// Calls body(chunk, first, last) on consecutive parts of [0, n).
   template <class Body>
   static void for_each_chunk(Index n, Index cost, Body&& body) {
     const Index size = chunk_size(cost), chunks = ceil_div(n, size);
@@ -99,6 +94,9 @@ struct Cpu {
 #pragma omp parallel for schedule(static)
     for (Index chunk = 0; chunk < chunks; ++chunk) run(chunk);
   }
+
+ private:
+  static Index chunk_size(Index cost) { return std::max<Index>(8192 / cost, 1); }
 };
 
 }  // namespace structsparse
