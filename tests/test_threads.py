@@ -55,7 +55,7 @@ def endless_fit(solver):
     ("entry", "call"),
     [
         *(("solve", lambda solver=solver: endless_fit(solver)) for solver in ("admm", "fista", "conesta")),
-        ("prox", lambda: ss.prox.tv(X[0], 0.5, GRID, tol=0, max_iter=10**9)),
+        ("prox_tv", lambda: ss.prox.tv(X[0], 0.5, GRID, tol=0, max_iter=10**9)),
     ],
     ids=["admm", "fista", "conesta", "prox"],
 )
