@@ -171,6 +171,16 @@ def test_an_svm_that_stops_early_says_so(continuous, max_gram_rows, monkeypatch)
 
 
 @KINDS
+def test_an_svms_grid_gives_each_single_fit_on_either_side_of_a_hard_margin(continuous):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((20, 60), np.float32), rng.standard_normal(20)
+    data = TrainingSet(X, y if continuous else (y > 0) * 1, rng.uniform(0.5, 2, 20), np.zeros(20), continuous)
+    points = [{"C": C} for C in (1e-3, 10, 1e3, 1e-2, 1, 1e-3)]
+    singles = [model("svm").fit(data, point, 1e-6).scores(X) for point in points]
+    np.testing.assert_allclose(model("svm").validate(data, points, 1e-6, X).scores, singles, atol=1e-5)
+
+
+@KINDS
 def test_a_tall_svm_is_libsvms_and_is_certified_along_the_papers_grid(continuous):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((700, 6), np.float32)

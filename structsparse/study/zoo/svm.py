@@ -76,8 +76,20 @@ class _OnGram(_Problem):
     def __init__(self, data: TrainingSet, n_threads: int) -> None:
         super().__init__(data)
         self.X, self.gram = data.X, data.gram(n_threads)[np.ix_(self.rows, self.rows)]
+        self._hard: tuple[Floats, float, bool] | None = None
+        self._hard_from = np.inf
 
     def solve(self, C: float, tol: float) -> _Solution:
+        # A C that bounds no multiplier leaves the margin hard, and so does any larger one.
+        dual, intercept, converged = found = self._hard if self._hard and self._hard_from <= C else self._libsvm(C, tol)
+        if converged and (np.abs(dual) < C * self.weight).all():
+            self._hard, self._hard_from = found, min(C, self._hard_from)
+        weights, products = np.zeros(len(self.X), self.X.dtype), self.gram @ dual
+        weights[self.rows], ridge = dual, float(dual @ products / 2)
+        return _Solution(weights, intercept, self._relative_gap(C, products + intercept, ridge, dual, ridge), converged)
+
+    def _libsvm(self, C: float, tol: float) -> tuple[Floats, float, bool]:
+        """(dual, intercept, converged)"""
         # libsvm's tolerance bounds errors in the margins, which the gap sums over the rows.
         options = {"C": C, "tol": tol / 100, "max_iter": _MAX_ITER, "kernel": "precomputed"}
         svm = SVR(epsilon=_EPSILON, **options) if self.continuous else SVC(**options)
@@ -86,13 +98,9 @@ class _OnGram(_Problem):
             config_context(assume_finite=True, skip_parameter_validation=True),  # checks that outlast a small fit
         ):
             svm.fit(self.gram, self.y, sample_weight=self.weight)
-        dual, weights = np.zeros(len(self.y)), np.zeros(len(self.X), self.X.dtype)
+        dual = np.zeros(len(self.y))
         dual[svm.support_] = svm.dual_coef_[0]
-        weights[self.rows] = dual
-        products, intercept = self.gram @ dual, svm.intercept_[0]
-        ridge = float(dual @ products / 2)
-        gap = self._relative_gap(C, products + intercept, ridge, dual, ridge)
-        return _Solution(weights, intercept, gap, svm.fit_status_ == 0)
+        return dual, svm.intercept_[0], svm.fit_status_ == 0
 
 
 class _Tall(_Problem):
