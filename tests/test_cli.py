@@ -27,6 +27,12 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "pandas", "scipy", "sklearn", "nibabel"} & set(run.stderr.split())
 
 
+def test_a_study_loads_no_plotting_library_before_its_report():
+    code = "import sys, structsparse.run; print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert {"sklearn", "matplotlib", "nilearn"} & set(run.stdout.split()) == {"sklearn"}
+
+
 def test_version():
     assert invoke("--version").output == f"structsparse {version('structsparse')}\n"
 

@@ -262,7 +262,7 @@ def test_new_tables_are_read_by_name():
 
 def test_a_table_of_weights_has_each_cohort_and_no_formula():
     (path,) = TableSpace(["=1+1", "007"]).write_map(Path("m"), np.array([2, -0.5]), {"a": [1, 0], "=b": [3, -1]})
-    assert path.read_text() == "feature,weight,a,'=b\n'=1+1,2.0,1,3\n007,-0.5,0,-1\n"
+    assert path.read_text() == '"feature","weight","a","\'=b"\n"\'=1+1",2,1,3\n"007",-0.5,0,-1\n'
 
 
 def test_groups_from_a_table():

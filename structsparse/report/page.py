@@ -13,6 +13,7 @@ import matplotlib.style
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from structsparse._native import serial_blas
 from structsparse.io import write_csv
 from structsparse.plotting import STYLE
 from structsparse.report import cohort, maps, methods, regions, scores, stability
@@ -35,6 +36,8 @@ _SECTIONS: dict[str, list[Callable[[Findings], Iterator[Block]]]] = {
 }
 _PIXELS_PER_INCH = 112
 _RASTER_DPI = 200
+# A title without a place of its own has every tick label measured again.
+_SETTINGS = {"svg.hashsalt": "structsparse", "axes.titley": 1.0}
 _DRAWING = Lock()  # matplotlib's settings are the whole process's
 
 
@@ -55,7 +58,7 @@ def write_report(result: StudyResult, folder: Path) -> list[str]:
     """
     study, failures = Findings(result), list[str]()
     (folder / FIGURES).mkdir(parents=True, exist_ok=True)
-    with _DRAWING, matplotlib.style.context(["default", STYLE, {"svg.hashsalt": "structsparse"}]):
+    with _DRAWING, serial_blas(), matplotlib.style.context(["default", STYLE, _SETTINGS]):
         sections = {title: list(_blocks(study, title, folder, failures)) for title in _SECTIONS}
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),

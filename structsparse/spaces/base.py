@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from structsparse.io import Table, write_csv
+from structsparse.io import Table, write_matrix
 from structsparse.spaces.groups import Groups
 from structsparse.spaces.sources import Sources, Stage
 from structsparse.structures import Structure
@@ -80,9 +80,9 @@ class Space(ABC):
         return {"kind": self.kind, **meta}, arrays
 
     def _write_table(self, stem: Path, weights: NDArray[Any], by_task: Arrays, heading: str) -> Path:
-        columns = [self.feature_names, weights, *by_task.values()]
-        table = pd.DataFrame(dict(enumerate(columns))).set_axis(["feature", heading, *by_task], axis=1)
-        write_csv(table, path := Path(f"{stem}.csv"))
+        names = pd.Index(self.feature_names, name="feature")
+        table = pd.DataFrame(dict(enumerate([weights, *by_task.values()])), names)
+        write_matrix(table.set_axis([heading, *by_task], axis=1), path := Path(f"{stem}.csv"))
         return path
 
     @abstractmethod

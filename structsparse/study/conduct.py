@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from structsparse import metrics
+from structsparse._native import serial_blas
 from structsparse.engine import Engine, Progress
 from structsparse.saved import Linear, StudyModel
 from structsparse.study.bootstraps import run_bootstraps
@@ -41,10 +42,11 @@ def conduct_study(design: Design, units: Path | None, scheduler: str | None, pro
         scheduler=scheduler,
         progress=progress,
     )
-    with engine, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the study counts them
+    counted = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with engine, counted, serial_blas():  # the measures' products are too small for BLAS to share among threads
         fits = validate(engine, bench, [*design.outer, design.final])
         tables, bootstrap_maps = _analyse(engine, design, fits, notes)
-    tables |= core_tables(fits, samples, settings, tables)
+        tables |= core_tables(fits, samples, settings, tables)
     notes += find_concerns(fits, tables, settings)
     splitter = Splitter(samples, settings)
     if settings.match:

@@ -53,7 +53,7 @@ def nest_folds(
     refitted: dict[str, dict[str, Saved]] = {}  # by its outer split alone
     for name, own in fits.items():
         for fit in own:
-            known = {"penalties": fit.tuning.penalties, "scores": fit.scores}
+            known = {"penalties": fit.tuning.penalties, "scores": fit.scores, "grid": fit.tuning.points}
             done.setdefault(fit.fold.key, {})[name] = refitted.setdefault(fit.fold.outer_key, {})[name] = known
     new = {fold.key: fold for fold in folds if fold.key not in done}
     units = [
@@ -105,10 +105,13 @@ def nest(
 ) -> dict[str, Saved]:
     """One whole fold of an analysis: each model's ``penalties``, held-out ``scores`` and ``n_unconverged`` fits.
 
-    ``known`` has the first two from another tuning of the same training set, which may spare a refit. Each step
-    preprocesses anew, so that only one copy of X is alive at a time.
+    ``known`` has the ``grid`` and the first two from another tuning of the same training set, which may spare a refit.
+    Each step preprocesses anew, so that only one copy of X is alive at a time.
     """
-    grids = _grids(bench, context, names=names, train=fold.train)
+    if known:
+        grids = {name: known[name]["grid"] for name in names}
+    else:
+        grids = _grids(bench, context, names=names, train=fold.train)
     choices = {name: points for name, points in grids.items() if len(points) > 1}
     splits = fold.inner if choices else []
     trials = [_try_grids(bench, context, grids=choices, train=train, validation=rows) for train, rows in splits]
