@@ -16,6 +16,7 @@ core = declare_dependency(
     'base/threads.cpp',
     'geometry/differences.cpp',
     'geometry/forest.cpp',
+    'geometry/incidence.cpp',
     'geometry/lattice.cpp',
     'kernels/cpu/design.cpp',
     'kernels/cpu/lattice_kernels.cpp',

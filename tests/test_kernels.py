@@ -66,6 +66,14 @@ def test_tv_steps(with_plain, dtype, boundary):
         np.testing.assert_allclose(result, expected, atol=PRECISION[dtype], err_msg=f"shape {shape}")
 
 
+@pytest.mark.parametrize("shape", [(20_000,), (170, 300), (83, 40, 30)])
+def test_waves_do_not_depend_on_the_threads(shape):
+    grid = ss.Grid(irregular_mask(shape))
+    v = np.random.default_rng(0).normal(size=grid.n_features)
+    one, *others = (ss.prox.tv(v, 0.3, grid, max_iter=30, n_threads=n) for n in (1, 2, 3, 5))
+    np.testing.assert_array_equal(others, [one] * 3)
+
+
 def assert_same_optimum(path, other):
     assert path.converged.all()
     assert other.converged.all()
@@ -97,19 +105,21 @@ def test_a_fit_large_enough_for_threads(with_plain, dtype):
 
 @pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("boundary", ["free", "zero"])
-def test_the_fast_path_takes_the_generic_steps(dtype, boundary):
-    """Penalty factors switch the fast path off, even those that are 1 but for rounding."""
+@pytest.mark.parametrize("terms", [{"l1": 0.01, "graphnet": 0.01}, {"l1": 0.5}], ids=["dense", "sparse"])
+def test_the_fast_path_takes_the_generic_steps(dtype, boundary, terms):
+    """Penalty factors switch off waves and the skipping of blocks, even those that are 1 but for rounding."""
     for shape in SHAPES:
         grid = ss.Grid(irregular_mask(shape), boundary=boundary)
         X, y = sample("squared", 6, grid.n_features)
-        shared = {"tv": 0.02, "graphnet": 0.01, "structure": grid, "solver": "fista", "max_iter": 2, "n_threads": 2}
+        X[:, np.arange(grid.n_features) % 1500 > 20] *= 0.05  # under a strong l1, most blocks are at rest
+        shared = terms | {"tv": 0.02, "structure": grid, "solver": "fista", "max_iter": 2, "n_threads": 2}
         fast, generic = (
-            ESTIMATORS["squared"](l1=0.01, l2=0.1, penalty_factor=np.full(grid.n_features, k), **shared)
+            ESTIMATORS["squared"](l2=0.1, penalty_factor=np.full(grid.n_features, k), **shared)
             .fit(X.astype(dtype), y)
             .coef_
             for k in (1, np.nextafter(1, 2))
         )
-        assert np.abs(fast - generic).max() < 10 * PRECISION[dtype] * np.abs(generic).max(), shape
+        assert np.abs(fast - generic).max() <= 10 * PRECISION[dtype] * np.abs(generic).max(), shape
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -12,7 +12,7 @@ namespace structsparse::bench {
 namespace {
 
 constexpr double tolerance = 1e-4;
-constexpr Strengths denoising{.tv = 0.2};
+constexpr double tv = 0.2;
 
 /// Reads and writes each value once.
 template <class T>
@@ -41,26 +41,27 @@ void prox_group(benchmark::State& state) {
 }
 
 /// The steps that reach the tolerance, to within a quarter.
-Index steps_needed(const Geometry& geometry) {
+Index steps_needed(const Differences& d) {
   static std::map<std::pair<Index, Id>, Index> known;
-  Index& steps = known[{geometry.n_features, geometry.differences->n_axes}];
+  Index& steps = known[{d.n_features, d.n_axes}];
   if (steps > 0) return steps;
-  const Vector v = gaussian<double>(geometry.n_features);
+  const Vector v = gaussian<double>(d.n_features);
   Vector out(v.size());
-  for (steps = 4; prox<double>(geometry, denoising, v, out, tolerance, steps, Stop{}) > tolerance;) steps += steps / 4;
+  for (steps = 4; structsparse::prox_tv<double>(d, tv, v, out, tolerance, steps, Stop{}) > tolerance;)
+    steps += steps / 4;
   return steps;
 }
 
 /// To a gap of 1e-4, set-up included. A step reads v, and reads and writes the flow.
 template <class T>
 void measure_tv(benchmark::State& state, const Differences& d) {
-  const Geometry geometry{d.n_features, &d, {}, {}, {}};
   const double values = 1. * d.n_features * sizeof(T), flow = 1. * d.n_slots() * sizeof(T);
-  const Work work{double(steps_needed(geometry)) * (values + 2 * flow), values + flow};
+  const Work work{double(steps_needed(d)) * (values + 2 * flow), values + flow};
   const auto v = gaussian<T>(d.n_features);
   std::vector<T> out(v.size());
   measure(state, [&] {
-    require(prox<T>(geometry, denoising, v, out, tolerance, 100'000, Stop{}) <= tolerance, "a prox did not converge");
+    require(structsparse::prox_tv<T>(d, tv, v, out, tolerance, 100'000, Stop{}) <= tolerance,
+            "a prox did not converge");
     return work;
   });
 }

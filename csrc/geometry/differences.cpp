@@ -14,32 +14,19 @@ Differences graph(Index n_features, std::vector<Id> tails, std::vector<Id> heads
   d.n_axes = 1;
   d.squared_weights = dot(weights, weights);
   d.tails = std::move(tails), d.heads = std::move(heads), d.weights = std::move(weights);
-  d.incidence = Incidence(d);
-  d.squared_norm = d.incidence.squared_norm;
+  const Incidence incidence(d);
+  d.incidence = SlicedIncidence(incidence, d.n_slots());
+  // Gershgorin on D D': an edge's row sums to the degrees of its two ends.
+  const auto degree = [&](Id node) { return node == ground ? 0 : incidence.at(node).size(); };
+  for (Id edge = 0; edge < d.n_sites; ++edge) {
+    d.rates.push_back(std::max(static_cast<float>(degree(d.tails[edge]) + degree(d.heads[edge])), 1.0f));
+    d.squared_norm = std::max<double>(d.squared_norm, d.rates.back());
+  }
+  for (float& rate : d.rates) rate = static_cast<float>(d.squared_norm) / rate;
   return d;
 }
 
 }  // namespace
-
-Incidence::Incidence(const Differences& d) : starts(d.n_features + 1) {
-  std::vector<Id> n_in(d.n_features), n_out(d.n_features);
-  d.for_each_link([&](Id, Id tail, Id head) {
-    if (tail != ground) ++n_out[tail];
-    if (head != ground) ++n_in[head];
-  });
-  // Gershgorin on D D': a link's row sums to the degrees of its two ends.
-  const auto degree = [&](Id node) { return node == ground ? 0 : n_in[node] + n_out[node]; };
-  d.for_each_link(
-      [&](Id, Id tail, Id head) { squared_norm = std::max(squared_norm, 0.0 + degree(tail) + degree(head)); });
-
-  for (Id j = 0; j < d.n_features; ++j) starts[j + 1] = starts[j] + std::max(n_in[j], n_out[j]);
-  arriving.assign(starts.back(), d.n_slots());
-  leaving = arriving;
-  d.for_each_link([&](Id slot, Id tail, Id head) {
-    if (tail != ground) leaving[starts[tail] + --n_out[tail]] = slot;
-    if (head != ground) arriving[starts[head] + --n_in[head]] = slot;
-  });
-}
 
 Vector Differences::flow_of(std::span<const double> values) const {
   Vector flow(n_slots() + 1);

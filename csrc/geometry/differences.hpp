@@ -2,20 +2,10 @@
 
 #include <optional>
 
+#include "geometry/incidence.hpp"
 #include "geometry/lattice.hpp"
 
 namespace structsparse {
-
-struct Differences;
-
-/// (D'u)_j = sum over k in [starts[j], starts[j + 1]) of u[arriving[k]] - u[leaving[k]], padded with the last slot.
-struct Incidence {
-  std::vector<Id> starts, arriving, leaving;
-  double squared_norm = 1;  // at least |D|^2
-
-  Incidence() = default;
-  explicit Incidence(const Differences& d);
-};
 
 /// The difference operator D of a grid or a graph, with TV(w) = sum over sites of weight * |(Dw)_site|_2.
 ///
@@ -31,7 +21,8 @@ struct Differences {
 
   std::vector<Id> tails, heads;  // of a graph
   Vector weights;
-  Incidence incidence;
+  std::vector<float> rates;  // factors of each edge's rows of D D' that keep its norm within squared_norm
+  SlicedIncidence incidence;
 
   [[nodiscard]] Id n_slots() const noexcept { return n_axes * n_sites; }
   [[nodiscard]] Id tail(Id site) const noexcept { return lattice ? lattice->nodes[site] : tails[site]; }

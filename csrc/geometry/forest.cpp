@@ -7,13 +7,13 @@ namespace structsparse {
 
 Forest::Forest(const Differences& d, const std::vector<bool>& bare) : pieces_(d.n_features, -1) {
   require(std::ssize(bare) == d.n_features, "the structure does not match the features");
-  const Incidence links(d);
+  const Incidence incidence(d);
   const auto for_each_neighbour = [&](Id node, auto&& visit) {
-    for (Id k = links.starts[node]; k < links.starts[node + 1]; ++k) {
-      if (const Id slot = links.arriving[k]; slot < d.n_slots()) visit(d.tail(slot % d.n_sites), slot, 1.0);
-      if (const Id slot = links.leaving[k]; slot < d.n_slots())
-        visit(d.head(slot / d.n_sites, slot % d.n_sites), slot, -1.0);
-    }
+    for (const Id link : incidence.at(node))
+      if (link >= 0)
+        visit(d.tail(link % d.n_sites), link, 1.0);
+      else
+        visit(d.head(~link / d.n_sites, ~link % d.n_sites), ~link, -1.0);
   };
   std::vector<bool> waiting = bare;
   std::vector<Id> queue;

@@ -11,12 +11,10 @@ template <class Device, class T>
 class GraphKernels final : public DifferenceKernels<Device, T> {
  public:
   explicit GraphKernels(const Differences& d)
-      : n_features_(d.n_features),
+      : n_slices_(std::ssize(d.incidence.starts) - 1),
         n_edges_(d.n_sites),
-        edges_{tables_.of(d.tails), tables_.of(d.heads), weights_.of(d.weights)},
-        starts_(tables_.of(d.incidence.starts)),
-        arriving_(tables_.of(d.incidence.arriving)),
-        leaving_(tables_.of(d.incidence.leaving)) {}
+        edges_{ids_.of(d.tails), ids_.of(d.heads), doubles_.of(d.weights), floats_.of(d.rates)},
+        slices_{ids_.of(d.incidence.features), ids_.of(d.incidence.starts), ids_.of(d.incidence.links)} {}
 
   void subtract_adjoint(const T* c, const T* flow, T* out) override { subtract(c, flow, out); }
   void subtract_adjoint_exactly(const T* c, const T* flow, double* out) override { subtract(c, flow, out); }
@@ -37,7 +35,8 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
 
   void ascend(const PrimalDualStep<T>& step, const T* ahead, T* flow) override {
     const auto at_edge = [=, edges = edges_] STRUCTSPARSE_SHARED(Index e) {
-      flow[e] = step.flow(std::array{flow[e]}, edges.template slope<T>(ahead, e), T(edges.weights[e]))[0];
+      const auto slope = edges.template slope<T>(ahead, e);
+      flow[e] = step.hastened(edges.rates[e]).flow(std::array{flow[e]}, slope, T(edges.weights[e]))[0];
     };
     Device::for_each(n_edges_, at_edge, gather_cost);
   }
@@ -49,6 +48,7 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
   struct Edges {
     const Id *tails, *heads;
     const double* weights;
+    const float* rates;
 
     template <class Out>
     STRUCTSPARSE_SHARED std::array<Out, 1> slope(const T* w, Index edge) const {
@@ -57,21 +57,34 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
     }
   };
 
+  struct Slices {
+    const Id *features, *starts, *links;
+  };
+
   template <class Out>
   void subtract(const T* c, const T* flow, Out* out) const {
-    const auto at_node = [=, starts = starts_, arriving = arriving_, leaving = leaving_] STRUCTSPARSE_SHARED(Index j) {
-      Out total = 0;
-      for (Id k = starts[j]; k < starts[j + 1]; ++k) total += Out{flow[arriving[k]]} - flow[leaving[k]];
-      out[j] = c[j] - total;
+    constexpr Index lanes = SlicedIncidence::lanes;
+    const auto at_slice = [=, slices = slices_] STRUCTSPARSE_SHARED(Index slice) {
+      Out totals[lanes] = {};
+      for (Index row = slices.starts[slice]; row < slices.starts[slice + 1]; ++row)
+#pragma omp simd
+        for (Index lane = 0; lane < lanes; ++lane) {
+          const Id link = slices.links[row * lanes + lane];
+          totals[lane] += (link < 0 ? Out{-1} : Out{1}) * flow[larger(link, ~link)];
+        }
+      const Id* features = slices.features + slice * lanes;
+      for (Index lane = 0; lane < lanes; ++lane) totals[lane] = c[features[lane]] - totals[lane];
+      for (Index lane = 0; lane < lanes; ++lane) out[features[lane]] = totals[lane];
     };
-    Device::for_each(n_features_, at_node, gather_cost);
+    Device::for_each(n_slices_, at_slice, lanes * gather_cost);
   }
 
-  Tables<Device, Id> tables_;
-  Tables<Device, double> weights_;
-  Index n_features_, n_edges_;
+  Tables<Device, Id> ids_;
+  Tables<Device, float> floats_;
+  Tables<Device, double> doubles_;
+  Index n_slices_, n_edges_;
   Edges edges_;
-  const Id *starts_, *arriving_, *leaving_;
+  Slices slices_;
 };
 
 }  // namespace structsparse

@@ -72,8 +72,18 @@ struct PrimalDualStep {
   STRUCTSPARSE_SHARED auto flow(const std::array<T, Axes>& before, const std::array<T, Axes>& slope, T weight) const {
     const auto u = each_axis<Axes>([&](Index axis) { return before[axis] + dual_step * slope[axis]; });
     const T radius = tv * weight;
-    return each_axis<Axes>(
-        [&, factor = leak + (1 - leak) * ball_factor(inner(u, u), radius)](Index axis) { return factor * u[axis]; });
+    if constexpr (Axes == 1) {
+      const T inside = smaller(larger(u[0], -radius), radius);
+      return std::array{inside + leak * (u[0] - inside)};
+    } else {
+      const T factor = leak + (1 - leak) * ball_factor(inner(u, u), radius);
+      return each_axis<Axes>([&](Index axis) { return factor * u[axis]; });
+    }
+  }
+
+  /// The step of a site whose dual step is longer by a factor.
+  [[nodiscard]] STRUCTSPARSE_SHARED PrimalDualStep hastened(T rate) const {
+    return {inertia, dual_step * rate, tv, lead, leak / (leak + (1 - leak) * rate)};
   }
 
   [[nodiscard]] STRUCTSPARSE_SHARED T ahead(T next, T previous) const { return next + lead * (next - previous); }

@@ -54,11 +54,10 @@ auto tv(const Array<T>& v, double weight, const Differences& differences, double
   });
   double gap = 0;
   if (!out) return std::pair(out, gap);
-  const Geometry geometry{v.size(), &differences, {}, {}, {}};
   const std::span<const T> from = span_of(v);
   const std::span<T> to(Array<T>(*out).mutable_data(), from.size());
   run_interruptibly(
-      threads, [&](const Stop& stop) { gap = prox(geometry, {.tv = weight}, from, to, tolerance, max_steps, stop); });
+      threads, [&](const Stop& stop) { gap = prox_tv(differences, weight, from, to, tolerance, max_steps, stop); });
   return std::pair(out, gap);
 }
 

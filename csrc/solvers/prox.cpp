@@ -73,28 +73,24 @@ class Denoiser {
 }  // namespace
 
 template <class T>
-double prox(const Geometry& geometry, const Strengths& strengths, std::span<const T> v, std::span<T> out,
-            double tolerance, Index max_steps, const Stop& stop) {
-  require(v.size() == out.size(), "the output does not match the input");
-  if (!strengths.has_differences()) {
-    shrink<Cpu>(SeparableView<T>{std::ssize(v), 0, T(strengths.l1), 0, 0, nullptr, nullptr, nullptr}, 1, v.data(),
-                out.data());
-    return 0;
-  }
-  require(geometry.n_features == std::ssize(v), "the structure does not match the input");
-  Denoiser<T> first(geometry, strengths.tv, v, stop);
+double prox_tv(const Differences& differences, double tv, std::span<const T> v, std::span<T> out, double tolerance,
+               Index max_steps, const Stop& stop) {
+  require(differences.n_features == std::ssize(v) && v.size() == out.size(), "the structure does not match the input");
+  require(tv > 0, "the weight of TV must be positive");
+  const Geometry geometry{differences.n_features, &differences, {}, {}, {}};
+  Denoiser<T> first(geometry, tv, v, stop);
   const double ratio = first.run(tolerance, max_steps);
   if (ratio <= tolerance || sizeof(T) == sizeof(double)) return first.write(out), ratio;
-  Denoiser<double> second(geometry, strengths.tv, v, stop);
+  Denoiser<double> second(geometry, tv, v, stop);
   if (std::isfinite(ratio)) second.start_from(first);
   const double exact_ratio = second.run(tolerance, max_steps);
   return second.write(out), exact_ratio;
 }
 
-template double prox(const Geometry&, const Strengths&, std::span<const float>, std::span<float>, double, Index,
-                     const Stop&);
-template double prox(const Geometry&, const Strengths&, std::span<const double>, std::span<double>, double, Index,
-                     const Stop&);
+template double prox_tv(const Differences&, double, std::span<const float>, std::span<float>, double, Index,
+                        const Stop&);
+template double prox_tv(const Differences&, double, std::span<const double>, std::span<double>, double, Index,
+                        const Stop&);
 
 double dual_norm(const Geometry& geometry, const Strengths& strengths, std::span<const double> c, const Stop& stop) {
   Structure<Cpu, float> structure(geometry);
