@@ -207,6 +207,15 @@ def test_strong_tv_gives_a_constant_map(build, loss, mix, structure):
     assert np.ptp(model.coef_) < 1e-4 * model.coef_.mean()
 
 
+def test_strong_tv_converges_where_a_constant_map_barely_beats_the_empty_one():
+    cohort = ss.datasets.make_brain_cohort(1)
+    X, y = (cohort.X - cohort.X.mean(axis=0)) / cohort.X.std(axis=0), cohort.y
+    l1 = 0.97 * abs(np.mean((y - y.mean()) @ X)) / len(y)
+    points = [{"l1": l1, "l2": 9 * l1, "tv": times * l1} for times in (200, 280, 400)]
+    model = ss.StructuredClassifier(structure=ss.Grid(cohort.mask), max_iter=100)
+    assert all(model.set_params(**point).fit(X, y).converged_ for point in points)
+
+
 @pytest.mark.parametrize("loss", ["logistic"])
 @pytest.mark.parametrize("mix", ["tv", "graphnet", "tv+graphnet"])
 def test_a_free_level_that_separates_the_classes_is_refused(build, mix):

@@ -119,9 +119,9 @@ class CpuDesign final : public HostDesign {
 
   std::unique_ptr<Products<Cpu, float>> sketch(const Stop& stop) const override {
     // It pays if X is far beyond the cache, is harmless if X is wide (so that rounding barely moves its smallest
-    // singular values), and fits in half of X beside a problem's vectors if there are enough rows.
+    // singular values), and saves more than its anchor's vectors cost if there are enough rows.
     if constexpr (std::is_same_v<Stored, float>)
-      if (x_.rows >= 400 && x_.columns >= 64 * x_.rows) return std::make_unique<ByteSketch>(x_, stop);
+      if (x_.rows >= 256 && x_.columns >= 64 * x_.rows) return std::make_unique<ByteSketch>(x_, stop);
     return nullptr;
   }
 
