@@ -105,7 +105,7 @@ def test_a_fit_large_enough_for_threads(with_plain, dtype):
 
 @pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("boundary", ["free", "zero"])
-@pytest.mark.parametrize("terms", [{"l1": 0.01, "graphnet": 0.01}, {"l1": 0.5}], ids=["dense", "sparse"])
+@pytest.mark.parametrize("terms", [{"l1": 0.01, "graphnet": 0.01}, {"l1": 0.1}], ids=["dense", "sparse"])
 def test_the_fast_path_takes_the_generic_steps(dtype, boundary, terms):
     """Penalty factors switch off waves and the skipping of blocks, even those that are 1 but for rounding."""
     for shape in SHAPES:
