@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from structsparse import metrics
+from structsparse.metrics.leaving import without_each
 
 
 def predictions(n=60):
@@ -166,3 +167,14 @@ def test_a_continuous_target_is_bootstrapped_by_site_alone():
     np.testing.assert_equal(counts[::2], counts[1::2])
     with pytest.raises(ValueError, match="stratify=False"):
         metrics.bootstrap_rows(y, seed=0)
+
+
+@pytest.mark.parametrize("name", metrics.MEASURES)
+def test_a_measure_without_each_subject_is_that_of_the_other_rows(name):
+    rng, measure = np.random.default_rng(0), metrics.MEASURES[name]
+    for n in [1, 2, 3, 4, 6, 40] * 15:  # few rows often leave one class, or a constant
+        y, score = rng.integers(0, 2, n) * 1.0, rng.integers(-2, 3, n) / 3
+        y, score = (y, score) if measure.classes else (1e6 + y / 7, 1e6 + score)
+        weight, subject = rng.uniform(0.1, 3, n), np.unique(rng.integers(0, n, n), return_inverse=True)[1]
+        expected = [measure.function(y, score, weight * (subject != each)) for each in np.unique(subject)]
+        np.testing.assert_allclose(without_each(name, y, score, weight, subject), expected, rtol=1e-10, atol=1e-12)

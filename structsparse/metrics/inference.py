@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
 from structsparse.metrics.inputs import Floats, crossed, numbered, one_predictor, ratio, scored_rows
+from structsparse.metrics.leaving import without_each
 from structsparse.metrics.scores import MEASURES, Measure
 
 # In cross-validation two subjects meet twice: each is scored by a model that learnt from the other. Held-out scores
 # show the two terms as independent. Without a signal they are equal, and the variance is twice what it appears.
 _CROSS_VALIDATION_FACTOR = 2
-_BLOCK_WEIGHTS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _jackknife(
     shift, share = np.zeros(len(y)), np.zeros(len(y))  # each subject's effect on the mean; each row's part in it
     for k, at in enumerate(folds):
         present, member = np.unique(subject[at], return_inverse=True)
-        without = sign @ _without_each(measure, y[at], stack[:, at], weight[at], member)
+        without = sign @ [without_each(name, y[at], score[at], weight[at], member) for score in stack]
         # A fold that is undefined without a subject leaves the mean to the other folds.
         others = ratio(values.sum() - values[k], len(folds) - 1)
         shift[present] += (np.where(np.isnan(without), others, without) - values[k]) / len(folds)
@@ -148,15 +148,6 @@ def _jackknife(
     trials = 1 / (np.bincount(unit, share) ** 2).sum()  # Kish's effective number
     return _Spread(
         float(values.mean()), float(variance**0.5), float(1 / (part @ part) - 1), trials / factor, n_subjects
-    )
-
-
-def _without_each(measure: Measure, y: Floats, scores: Floats, weight: Floats, member: NDArray[np.intp]) -> Floats:
-    """Models x subjects: one fold's score without each of its subjects."""
-    left_out = np.arange(member.max() + 1)[:, None]
-    blocks = np.array_split(left_out, min(len(left_out), 1 + left_out.size * len(y) // _BLOCK_WEIGHTS))
-    return np.array(
-        [np.hstack([measure.function(y, score, weight * (member != block)) for block in blocks]) for score in scores]
     )
 
 
