@@ -85,7 +85,8 @@ bool worth_threads(const Lines<Stored>& lines, Index n_vectors) {
 template <class Stored, class T>
 void dot_lines(const Lines<Stored>& lines, std::span<const T* const> vectors, std::span<T* const> out) {
   // A panel's lines share each stretch of the vectors while it is in cache.
-  constexpr Index panel = 32;
+  const Index threads = available_threads(), n_panels = ceil_div(lines.count, 128 * threads) * threads;
+  const Index panel = 6 * std::max<Index>(ceil_div(lines.count, 6 * std::max<Index>(n_panels, 1)), 1);
   const Index n_vectors = std::ssize(vectors), stretch = n_vectors > 4 ? 8192 / sizeof(T) : 16384;
   parallel_tasks(ceil_div(lines.count, panel), worth_threads(lines, n_vectors), [&](Index task) {
     const Index top = task * panel, bottom = std::min(lines.count, top + panel);
@@ -93,7 +94,7 @@ void dot_lines(const Lines<Stored>& lines, std::span<const T* const> vectors, st
     vectorised([&](auto width) {
       constexpr int lanes = width / sizeof(T);
       for (Index j = 0; j < lines.length; j += stretch)
-        tiled<tile_side(width)>(top, bottom, [&](Index i, auto rows) {
+        tiled<width == 64 ? 6 : 2>(top, bottom, [&](Index i, auto rows) {
           const Index upcoming = n_vectors > 4 ? rows * lines.stride : 1024 / sizeof(Stored);
           tiled<4>(0, n_vectors, [&](Index k, auto count) {
             dot_tile<lanes, rows, count>(lines.data + i * lines.stride, lines.stride, &vectors[k], j,
