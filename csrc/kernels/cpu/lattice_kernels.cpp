@@ -64,7 +64,8 @@ class LatticeKernels final : public DifferenceKernels<Cpu, T> {
     Buffer<Cpu, T> target, w, ahead;
   };
 
-  Scratch& scratch() { return scratch_.at(omp_get_thread_num()); }
+  /// Kernels that were made inside a parallel loop belong to one thread, whatever its number.
+  Scratch& scratch() { return scratch_.at(scratch_.size() == 1 ? 0 : omp_get_thread_num()); }
 
   T* packed(const T* values, Buffer<Cpu, T>& into) const {
     if (into.size() == 0) into = Buffer<Cpu, T>(n_blocks_ * lanes);
