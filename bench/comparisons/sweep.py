@@ -1,17 +1,19 @@
 """Every feature, by size.
 
-Seconds for each feature, with a peer or a floor in brackets. Each is the fastest of a few runs, or one run if that
-takes over half a second. Studies, `prepare`, prediction and the commands use every core, and the rest use one. The
-commands include Python's start. Fits are cold, at a fifth of the penalty that empties the model. All data are float32.
+A peer or a floor is in brackets. Each time is the fastest of a few runs, or one run if that takes over half a second.
+Studies, `prepare`, `predict_samples` and the commands use every core, and the rest use one. The commands include
+Python's start, and a report does not include its imports. Fits are cold, on standardised float32 data, at a fifth of
+the penalty that empties the model. Data are first written in one form: gzipped NIfTI, or tables with four decimals.
 
-| size | images | tables | mesh |
-| --- | --- | --- | --- |
-| real | Woo et al., 118 x 27,950 | four prostate studies, 256 x 1,358 | SUDMEX thalami, 138 x 7,768 |
-| paper | the brain cohort, whose study here has only `svm` | the gene cohorts | |
+| size | images | genes | mesh | tall |
+| --- | --- | --- | --- | --- |
+| tiny | 40 x 216 | the same | the same | 100 x 5 |
+| real | Woo et al., 118 x 27,950 | four prostate studies, 256 x 1,358 | thalami, 138 x 7,768 | pupils, 15,362 x 27 |
+| paper | the brain cohort | the gene cohorts | | |
+| usual | 100 x 4,096 | the same | the same | 2,000 x 30 |
 
-The other sizes are simulated, with smooth noise and four sites: tiny is 40 x 216 and usual is 100 x 4,096, from which
-"10 n" has ten times the rows and "10 p" ten times the features. Every input is first written in one common form:
-gzipped NIfTI, or CSV with four decimals. [papers.md](papers.md) times the whole studies of the papers' size.
+"10 n" has ten times the usual rows, and "10 p" ten times the usual features. All but the real data are simulated, with
+four sites. The brain cohort's report and model are those of an `svm` alone; [papers.md](papers.md) times its study.
 """
 
 import re
@@ -25,14 +27,14 @@ from bench.context import Context
 from bench.measure import timed
 from bench.report import Report, Target, duration
 from bench.sweep.features import FEATURES, Call, Feature
-from bench.sweep.inputs import SIZES, make_cohort
+from bench.sweep.inputs import KINDS, SIZES, make_cohort
 
 Times = dict[str, dict[str, list[float]]]  # by feature and size: our seconds, and then the peer's
 
 
 def run(context: Context) -> Report:
     times: Times = {feature.name: {} for feature in FEATURES}
-    for size, kind in product(SIZES, ("images", "genes", "mesh")):
+    for size, kind in product(SIZES, KINDS):
         chosen = [each for each in FEATURES if each.kind == kind and _is_wanted(context, each, size)]
         if not chosen:
             continue

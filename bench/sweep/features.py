@@ -96,6 +96,15 @@ def _svc_grid(c: Cohort) -> Call:
     return tune
 
 
+def _named(c: Cohort) -> pd.DataFrame:
+    return pd.DataFrame(c.Z, columns=c.frame.index)
+
+
+def _study(c: Cohort) -> Call:
+    c.settings  # noqa: B018 (it writes the files)
+    return c.study
+
+
 def _holed(c: Cohort) -> Any:
     return np.where(_random(c, len(c.X)) < 0.02, np.nan, c.X)
 
@@ -112,6 +121,18 @@ def _command(*words: object, **options: Any) -> Call:
 
 
 _cli = partial(_command, Path(sys.executable).with_name("structsparse"))
+
+
+def _study_command(c: Cohort, *flags: str) -> Call:
+    return _cli("study", c.samples, "--overwrite", *flags, **c.settings)
+
+
+def _report(c: Cohort) -> Call:
+    return partial(write_report, c.result, c.folder / "report")
+
+
+def _predict(c: Cohort) -> Call:
+    return partial(ss.predict_samples, c.model_file, c.samples, **c.sources)
 
 
 def _read_table(path: Path, c: Cohort) -> Call:
@@ -150,12 +171,15 @@ FEATURES = [
     Feature("`QuantileNormalizer`", "genes", lambda c: partial(pre.QuantileNormalizer(n_threads=1).fit_transform, c.X)),
     Feature("`MissingValueImputer`", "genes", lambda c: partial(pre.MissingValueImputer().fit_transform, _holed(c)),
             ("`SimpleImputer`", lambda c: partial(SimpleImputer().fit_transform, _holed(c)))),
-    Feature("`match_samples`", "genes", lambda c: partial(pre.match_samples, c.y == 1, c.ages, site=c.site)),
+    Feature("`match_samples`, tall", "tall", lambda c: partial(pre.match_samples, c.y == 1, c.ages, site=c.site),
+            sizes=_BUT_PAPER),
 
     Feature("ElasticNet", "images", lambda c: _fit(c, _ENET)),
     Feature("ElasticNet, penalty factors", "images", lambda c: _fit(c, _ENET, penalty_factor=0.5 + _random(c))),
     Feature("ElasticNet, two covariates", "genes", lambda c: _fit(c, _ENET, n_covariates=2)),
     Feature("ElasticNet, four classes", "genes", lambda c: _fit(c, _ENET, 2 * c.y + (c.Z[:, 0] > 0))),
+    Feature("ElasticNet, tall", "tall", lambda c: _fit(c, _ENET), sizes=_BUT_PAPER),
+    Feature("ElasticNet, a DataFrame", "genes", lambda c: partial(_model(c, _ENET).fit, _named(c), c.y)),
     Feature("GraphNet", "images", lambda c: _fit(c, _ENET | {"graphnet": 10}, structure=c.grid)),
     Feature("ElasticNet-TV", "images", lambda c: _fit(c, _TV, structure=c.grid)),
     Feature("ElasticNet-TV, regression", "images",
@@ -170,43 +194,37 @@ FEATURES = [
     Feature("`PenaltySearchCV`, 8 points, 3 folds", "genes", partial(_search, ss.PenaltySearchCV),
             ("`GridSearchCV`", partial(_search, GridSearchCV))),
     Feature("`svm`, default grid", "images", partial(_baseline, "svm"), ("`SVC`", _svc_grid)),
+    Feature("`svm`, default grid, tall", "tall", partial(_baseline, "svm"), sizes=_BUT_PAPER),
     Feature("`rf`, 500 trees", "genes", partial(_baseline, "rf")),
     Feature("`decision_function`", "images", lambda c: partial(_fit(c, _ENET)().decision_function, c.Z),
             ("`X @ w`", lambda c: partial(np.matmul, c.Z, c.Z[0]))),
 
     Feature("AUC of 90 models", "genes", lambda c: partial(metrics.auc, c.y, _scores(c)),
             ("`roc_auc_score`", lambda c: partial(np.apply_along_axis, partial(roc_auc_score, c.y), 1, _scores(c)))),
-    Feature("an AUC's interval", "genes",
-            lambda c: partial(metrics.mean_score, "auc", c.y, _scores(c)[0], fold=c.site)),
+    Feature("an AUC's interval, tall", "tall",
+            lambda c: partial(metrics.mean_score, "auc", c.y, _scores(c)[0], fold=c.site), sizes=_BUT_PAPER),
     Feature("`r_beta` of 100 maps", "images", lambda c: partial(metrics.r_beta, _random(c, 100)),
             ("`corrcoef`", lambda c: partial(np.corrcoef, _random(c, 100)))),
 
-    *(
-        feature
-        for kind in ("images", "genes")
-        for feature in [
-            Feature(f"default study, {kind}", kind, lambda c: c.settings and c.study),
-            Feature(f"report, {kind}", kind, lambda c: partial(write_report, c.result, c.folder / "report")),
-            Feature(f"`predict_samples`, {kind}", kind,
-                    lambda c: partial(ss.predict_samples, c.model_file, c.samples, **c.sources)),
-        ]
-    ),
+    Feature("default study, images", "images", _study, sizes=_BUT_PAPER),
+    Feature("default study, genes", "genes", _study),
+    Feature("report, images", "images", _report),
+    Feature("report, genes", "genes", _report),
+    Feature("`predict_samples`, images", "images", _predict),
+    Feature("`predict_samples`, genes", "genes", _predict),
     Feature("`save`", "images", lambda c: partial(ss.save, ss.load(c.model_file), c.folder / "saved.npz")),
     Feature("`load`", "images", lambda c: partial(ss.load, c.model_file)),
 
     Feature("`structsparse --help`", "genes", lambda c: _cli("--help"), sizes=("tiny",)),
     Feature("`structsparse study --dry-run`", "genes",
-            lambda c: _cli("study", c.samples, "--dry-run", "--overwrite", **c.settings),
+            lambda c: _study_command(c, "--dry-run"),
             ("importing scikit-learn and pandas", lambda c: _command(sys.executable, "-c", "import sklearn, pandas")),
             ("tiny", "paper")),
-    *(
-        Feature(f"`structsparse study`, {kind}", kind,
-                lambda c: _cli("study", c.samples, "--overwrite", **c.settings), sizes=sizes)
-        for kind, sizes in [("images", ("tiny",)), ("genes", ("tiny", "real"))]
-    ),
+    Feature("`structsparse study`, images", "images", _study_command, sizes=("tiny",)),
+    Feature("`structsparse study`, genes", "genes", _study_command, sizes=("real",)),
     Feature("`structsparse predict`", "genes",
             lambda c: _cli("predict", c.model_file, c.samples, "--overwrite", out=c.folder / "new.csv", **c.sources),
-            sizes=("tiny", "real", "paper")),
+            sizes=("tiny", "paper")),
     Feature("`structsparse prepare`", "genes",
             lambda c: _cli("prepare", c.series, "--overwrite", out=c.folder / "series"), sizes=("tiny", "paper")),
 ]

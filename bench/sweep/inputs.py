@@ -18,12 +18,13 @@ from structsparse.study.config import resolve_settings
 from structsparse.study.design import load_design
 
 SIZES = ("tiny", "real", "paper", "usual", "10 n", "10 p")
-PROBES_PER_GENE = 11
+KINDS = ("images", "genes", "mesh", "tall")
+_PROBES_PER_GENE = 11
 
 
 @dataclass
 class Cohort:
-    """Voxels of a mask, or without one, genes. Its folder is its own."""
+    """Voxels of a mask, or without one, a table. Its folder is its own."""
 
     folder: Path
     X: Array
@@ -130,16 +131,16 @@ class Cohort:
     def arrays(self) -> Path:
         """A cohorts.toml of binary CEL files, for a tenth of the samples."""
         rng, ids, n_genes = np.random.default_rng(0), self.ids[::10], self.X.shape[1]
-        cells = np.zeros(n_genes * PROBES_PER_GENE, "<f4,<f4,<i2")
-        texts = [f"Cols={PROBES_PER_GENE}\nRows={n_genes}\nDatHeader= \x14 Chip.1sq \x14\n", "Percentile", ""]
-        head = struct.pack("<5i", 64, 4, n_genes, PROBES_PER_GENE, len(cells))
+        cells = np.zeros(n_genes * _PROBES_PER_GENE, "<f4,<f4,<i2")
+        texts = [f"Cols={_PROBES_PER_GENE}\nRows={n_genes}\nDatHeader= \x14 Chip.1sq \x14\n", "Percentile", ""]
+        head = struct.pack("<5i", 64, 4, n_genes, _PROBES_PER_GENE, len(cells))
         head += b"".join(struct.pack("<i", len(text)) + text.encode() for text in texts) + bytes(16)
         (self.folder / "cel").mkdir()
         signal = rng.exponential(300, len(cells))
         for name in ids:
             cells["f0"] = np.round(rng.normal(100, 12, len(cells)) + signal * rng.lognormal(0, 0.3, len(cells)))
             (self.folder / "cel" / f"{name}.CEL").write_bytes(head + cells.tobytes())
-        probes = {"probeset": self.frame.index.repeat(PROBES_PER_GENE), "pm_index": rng.permutation(len(cells))}
+        probes = {"probeset": self.frame.index.repeat(_PROBES_PER_GENE), "pm_index": rng.permutation(len(cells))}
         pd.DataFrame(probes).to_csv(self.folder / "probes.csv", index=False)
         pd.DataFrame({"id": ids, "label": self.y[::10]}).to_csv(self.folder / "arrays.csv", index=False)
         keys = 'cel = "cel"\nprobe_map = "probes.csv"\nfirst_index = 0\nsamples = "arrays.csv"\nprobes_are_genes = true'
@@ -151,7 +152,9 @@ class Cohort:
 
 
 def make_cohort(context: Context, kind: str, size: str, folder: Path) -> Cohort:
-    """``kind`` is "images", "genes" or "mesh"."""
+    """``kind`` is one of `KINDS`."""
+    if kind == "tall":
+        return _tall(context, size, folder)
     if size == "real":
         return _real(context, kind, folder)
     if size == "paper" and kind == "genes":
@@ -160,13 +163,29 @@ def make_cohort(context: Context, kind: str, size: str, folder: Path) -> Cohort:
     if size == "paper":
         brain = cohorts.brain(context.seed, context.quick)
         mask = ss.io.Volume(brain.mask, brain.affine, folder)
-        return Cohort(folder, brain.X, brain.y, brain.site, mask, options={"models": ["svm"]})
+        return Cohort(folder, brain.X, brain.y, brain.site, mask, options={"models": ["svm"], "folds": 2})
     n, side = (40, 6) if size == "tiny" or context.quick else (100, 16)
-    n, length = n * (10 if size == "10 n" else 1), side * (10 if size == "10 p" else 1)
+    n, length = _grown(size, n, side)
     X, y = cohorts.box(context.seed, n, (length, side, side))
     mask = ss.io.Volume(np.ones((length, side, side), bool), np.diag([2.0, 2, 2, 1]), folder)
     mesh = _strip(length * side, side) if kind == "mesh" else None
     return Cohort(folder, X, y, np.arange(n) * 4 // n, mask if kind == "images" else None, mesh=mesh)
+
+
+def _grown(size: str, n: int, p: int) -> tuple[int, int]:
+    return n * (10 if size == "10 n" else 1), p * (10 if size == "10 p" else 1)
+
+
+def _tall(context: Context, size: str, folder: Path) -> Cohort:
+    if size == "real":
+        table = pd.read_csv(context.public("school") / "school.csv")
+        X = table.filter(regex="^x").to_numpy(np.float32)
+        y = (table["score"] > table["score"].median()).to_numpy(int)
+        return Cohort(folder, X[:, X.std(axis=0) > 0], y, table["task"].to_numpy() % 4)
+    n, p = (100, 5) if size == "tiny" or context.quick else _grown(size, 2000, 30)
+    rng = np.random.default_rng(context.seed)
+    X = rng.standard_normal((n, p), np.float32)
+    return Cohort(folder, X, (X[:, :5].mean(axis=1) > rng.standard_normal(n)).astype(int), np.arange(n) % 4)
 
 
 def _strip(length: int, width: int) -> ss.Mesh:
