@@ -15,7 +15,7 @@ from pyarrow import csv
 from structsparse.io.cells import AMBIGUOUS, NUMBER, doubtful_marks
 from structsparse.io.cells import is_missing as is_missing
 from structsparse.io.cells import match_key as match_key
-from structsparse.io.sheets import HEAD_ROWS, Sheet, read_sheets, split_cells
+from structsparse.io.sheets import HEAD_ROWS, SEPARATOR, Sheet, read_sheets, split_cells
 
 Column: TypeAlias = "pd.Series[str]"
 
@@ -51,7 +51,7 @@ class Table:
     def filled(self, name: str) -> Column:
         """A column that must have a value in every row."""
         column = self.column(name)
-        if (missing := column.map(is_missing)).any():
+        if (missing := column.isin(list(filter(is_missing, column.unique().tolist())))).any():
             self.reject(column[missing], "marks a missing value. Fill it in or remove the row")
         return column
 
@@ -122,8 +122,8 @@ def read_table(path: str | Path, expected: Sequence[str] = ()) -> Table:
     sheets = read_sheets(path, MAX_TABLE_CHARACTERS, wanted)
     sheet = max(sheets, key=lambda sheet: _find_header(sheet, wanted)[0])
     header, body = sheet.split_at(_find_header(sheet, wanted)[1])
-    rows = [split_cells(row) for row in body.fitted(len(header), pad=True).rows]
-    frame = pd.DataFrame(rows, index=body.lines, columns=header, dtype=str)
+    cells = np.array(split_cells(SEPARATOR.join(body.fitted(len(header), pad=True).rows)), object)
+    frame = pd.DataFrame(cells.reshape(-1, len(header)), index=body.lines, columns=header, dtype=str)
     frame = frame.loc[:, (frame.columns != "") | (frame != "").any().to_numpy()]
     return Table(path, frame, sheet.delimiter, tuple(expected))
 
