@@ -73,6 +73,7 @@ def test_data_frames():
     assert model.objective_ == pytest.approx(classifier().fit(X, Y).objective_, rel=1e-4)
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame.iloc[:, 1:])
+    assert not hasattr(model.fit(X, Y), "feature_names_in_")
 
 
 def test_text_labels_are_sorted_and_come_back_as_text():
@@ -203,6 +204,7 @@ BAD_DATA = {
     "0 sample": (X[:0], Y[:0]),
     "only one class, 'case'": (X, ["case"] * 40),
     "continuous": (X, X[:, 0]),
+    "Unknown label type": (X, Y / 2),
     "sample_weight needs one value for each of the 40": (X, Y, [1, 2]),
     "sample_weight must be finite and non-negative": (X, Y, Y - 1),
     "sample_weight is zero": (X, Y, 0 * Y),

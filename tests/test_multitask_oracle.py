@@ -133,6 +133,15 @@ def test_directions_that_no_penalty_sees(loss, net, graph):
     Oracle(model, X, y, task).assert_solved(model.fit(X, y, task=task))
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("loss", ESTIMATORS)
+def test_net_with_a_feature_that_the_intercepts_already_span(loss, fit_intercept):
+    X, y, task = cohorts(loss, "tall")
+    X[:, 0] = np.array([0.1, 7.3, -2.9])[task]
+    model = model_of(loss, ["net"], tol=1e-7, fit_intercept=fit_intercept)
+    Oracle(model, X, y, task).assert_solved(model.fit(X, y, task=task))
+
+
 def dual_gap(X, y, task, W, b, l1, l21):
     """The gap of l1 or l21 from the residuals of the weights alone, in plain NumPy."""
     s, sign = 1 / np.bincount(task)[task], 2 * y - 1
@@ -158,6 +167,17 @@ def test_paths_on_a_working_set_are_optimal_on_all_features(penalty, n_tasks, n_
         primal, gap = dual_gap(X, y, task, W, b, **{"l1": 0, "l21": 0, penalty: strength})
         assert objective == pytest.approx(primal, rel=1e-10)
         assert gap < 1e-3 * primal  # this dual point is first-order in the weights' error, so it is far looser
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l21"])
+def test_tasks_with_too_many_rows_for_newton_are_solved_by_coordinate_descent(penalty):
+    X, y = sample("logistic", 2100, 720)
+    task = np.arange(len(y)) * 3 // len(y)
+    fitted = ss.MultiTaskClassifier(**{penalty: 0.05}, tol=1e-6).fit(X, y, task=task)
+    primal, gap = dual_gap(X, y, task, fitted.coef_, fitted.intercept_, **{"l1": 0, "l21": 0, penalty: 0.05})
+    assert fitted.objective_ == pytest.approx(primal, rel=1e-10)
+    assert gap <= 1.001e-6 * primal
+    assert fitted.n_iter_ < 20
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::structsparse.EmptyModelWarning")

@@ -76,6 +76,26 @@ def assert_solves(model, X, y, sample_weight=None):
     return oracle
 
 
+@pytest.mark.parametrize("shape", [(30, 70), (90, 12)], ids=["wide", "tall"])
+@pytest.mark.parametrize(("l1", "l2"), [(0.03, 0), (2e-4, 0), (0.01, 0.05), (0, 0.05)])
+@pytest.mark.parametrize("extras", [{}, {"fit_intercept": False}, {"n_covariates": 2}], ids=str)
+def test_the_default_solver_on_awkward_columns_and_weights(loss, shape, l1, l2, extras):
+    X, y = sample(loss, *shape)
+    X[:, -1], X[:, -2], X[:, -3], X[:, 4] = X[:, 3], 0, 7.25, 32 * X[:, 4]
+    weights = np.random.default_rng(1).uniform(0.2, 3, len(y)) * (np.arange(len(y)) % 9 > 0)
+    for data in (X, np.asfortranarray(X, np.float32)):
+        assert_solves(ESTIMATORS[loss](l1=l1, l2=l2, tol=1e-7, **extras), data, y, weights)
+
+
+@pytest.mark.parametrize("shape", [(420, 450), (450, 420)], ids=["wide", "tall"])
+def test_admm_with_a_factor_that_is_large_enough_to_keep(loss, shape):
+    X, y = sample(loss, *shape)
+    best = ESTIMATORS[loss](l1=0.01, l2=0.01, tol=1e-9).fit(X, y)
+    fitted = ESTIMATORS[loss](l1=0.01, l2=0.01, solver="admm", max_iter=100).fit(X.astype(np.float32), y)
+    assert fitted.converged_
+    assert 0 <= fitted.objective_ - best.objective_ + best.dual_gap_ <= fitted.dual_gap_ + best.dual_gap_
+
+
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("mix", ["tv", "graphnet", "l1+l2+tv", "tv+group", "l1+l2+tv+graphnet+group"])
 def test_every_structure(build, loss, mix, structure):

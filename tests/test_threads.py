@@ -51,13 +51,19 @@ def endless_fit(solver):
     ss.StructuredClassifier(l1=1e-5, tv=1e-3, structure=GRID, solver=solver, tol=0, max_iter=10**9).fit(X, Y)
 
 
+def endless_small_fit():
+    """It runs on the calling thread."""
+    ss.StructuredClassifier(l1=1e-9, solver="fista", tol=0, max_iter=10**9).fit(X[:, :500], Y)
+
+
 @pytest.mark.parametrize(
     ("entry", "call"),
     [
         *(("solve", lambda solver=solver: endless_fit(solver)) for solver in ("admm", "fista", "conesta")),
+        ("solve", endless_small_fit),
         ("prox_tv", lambda: ss.prox.tv(X[0], 0.5, GRID, tol=0, max_iter=10**9)),
     ],
-    ids=["admm", "fista", "conesta", "prox"],
+    ids=["admm", "fista", "conesta", "small", "prox"],
 )
 def test_ctrl_c_stops_the_core(monkeypatch, entry, call):
     """The signal comes from a Python thread, which can run only if the core has released the GIL."""

@@ -44,7 +44,7 @@ void gram(benchmark::State& state) {
   const auto x = gaussian<T>(n * p);
   const auto design = make_design(contiguous(x.data(), n, p, false));
   measure(state, [&] {
-    benchmark::DoNotOptimize(design->sample_gram(true, is_single<T>, Stop{}));
+    benchmark::DoNotOptimize(design->template sample_gram<T>(true, Stop{}));
     return reading_x<T>(p, 1. * n * n * p);
   });
 }

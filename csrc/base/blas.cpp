@@ -1,29 +1,33 @@
 #include "base/blas.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace structsparse {
 namespace {
 
-template <class T, class Syrk>
-void call_syrk(Syrk syrk, const MatrixView<T>& a, T sign, T* out, Index out_stride) {
-  char lower = 'L', transpose = a.column_major ? 'N' : 'T';
-  int n = static_cast<int>(a.rows), k = static_cast<int>(a.columns);
-  int stride = static_cast<int>(a.stride), ld = static_cast<int>(out_stride);
-  T one = 1;
-  if (n > 0 && k > 0) syrk(&lower, &transpose, &n, &k, &sign, const_cast<T*>(a.data), &stride, &one, out, &ld);
+template <class T>
+auto in_precision(auto single_routine, auto double_routine) {
+  if constexpr (std::is_same_v<T, float>)
+    return single_routine;
+  else
+    return double_routine;
+}
+
+/// x <- scale * map(x), for a linear map that works in place on values of type T, whose range may be narrower.
+template <class T, class Map>
+void transform_in(std::span<double> x, double scale, Map&& map) {
+  double unit = std::numeric_limits<double>::min();
+  for (double value : x) unit = std::max(unit, std::abs(value));
+  std::vector<T> values(x.size());
+  std::ranges::transform(x, values.begin(),
+                         [inverse = 1 / unit](double value) { return static_cast<T>(value * inverse); });
+  map(values.data());
+  std::ranges::transform(values, x.begin(), [=](double value) { return value * unit * scale; });
 }
 
 }  // namespace
-
-void add_gram(const float* a, Index order, Index depth, bool by_rows, float* out) {
-  call_syrk(blas.ssyrk, contiguous(a, order, depth, !by_rows), 1.f, out, order);
-}
-
-void add_gram(const double* a, Index order, Index depth, bool by_rows, double* out) {
-  call_syrk(blas.dsyrk, contiguous(a, order, depth, !by_rows), 1., out, order);
-}
 
 void multiply_dense(const MatrixView<double>& a, const MatrixView<double>& b, double* out, Index stride) {
   char left = a.column_major ? 'N' : 'T', right = b.column_major ? 'N' : 'T';
@@ -35,46 +39,62 @@ void multiply_dense(const MatrixView<double>& a, const MatrixView<double>& b, do
              &zero, out, &ldc);
 }
 
-void Symmetric::add_gram(const MatrixView<double>& a, double sign, Index first) {
-  call_syrk(blas.dsyrk, a, sign, &(*this)(first, first), order_);
+template <class T>
+void SymmetricOf<T>::add_gram(const MatrixView<T>& a, T sign, Index first) {
+  char lower = 'L', transpose = a.column_major ? 'N' : 'T';
+  int n = static_cast<int>(a.rows), k = static_cast<int>(a.columns);
+  int stride = static_cast<int>(a.stride), ld = static_cast<int>(order_);
+  T one = 1;
+  if (n == 0 || k == 0) return;
+  in_precision<T>(blas.ssyrk, blas.dsyrk)(&lower, &transpose, &n, &k, &sign, const_cast<T*>(a.data), &stride, &one,
+                                          &(*this)(first, first), &ld);
 }
 
-void Symmetric::multiply(double scale, std::span<const double> x, std::span<double> out) const {
-  char lower = 'L';
-  int n = static_cast<int>(order_), step = 1;
-  double zero = 0;
-  blas.dsymv(&lower, &n, &scale, const_cast<double*>(values_.data()), &n, const_cast<double*>(x.data()), &step, &zero,
-             out.data(), &step);
-}
-
-bool Symmetric::factor() {
+template <class T>
+bool SymmetricOf<T>::factor() {
   char lower = 'L';
   int n = static_cast<int>(order_), info = 0;
-  if (n > 0) blas.dpotrf(&lower, &n, values_.data(), &n, &info);
+  if (n > 0) in_precision<T>(blas.spotrf, blas.dpotrf)(&lower, &n, data(), &n, &info);
   return info == 0;
 }
 
-Index Symmetric::factor_pivoted(std::vector<int>& pivots, double cutoff) {
+template <class T>
+void SymmetricOf<T>::multiply(double scale, std::span<const double> x, std::span<double> out) const {
+  std::ranges::copy(x, out.begin());
+  transform_in<T>(out, scale, [&](T* values) {
+    char lower = 'L';
+    int n = static_cast<int>(order_), step = 1;
+    T one = 1, zero = 0;
+    std::vector<T> from(values, values + n);
+    in_precision<T>(blas.ssymv, blas.dsymv)(&lower, &n, &one, values_.get(), &n, from.data(), &step, &zero, values,
+                                            &step);
+  });
+}
+
+template <class T>
+void SymmetricOf<T>::solve_triangles(std::span<double> x, std::string_view transposes) const {
+  if (x.empty()) return;
+  transform_in<T>(x, 1, [&](T* values) {
+    char lower = 'L', general = 'N';
+    int n = static_cast<int>(x.size()), stride = static_cast<int>(order_), step = 1;
+    for (char transpose : transposes)
+      in_precision<T>(blas.strsv, blas.dtrsv)(&lower, &transpose, &general, &n, values_.get(), &stride, values, &step);
+  });
+}
+
+template class SymmetricOf<float>;
+template class SymmetricOf<double>;
+
+Index factor_pivoted(Symmetric& a, std::vector<int>& pivots, double cutoff) {
   char lower = 'L';
-  int n = static_cast<int>(order_), rank = 0, info = 0;
+  int n = static_cast<int>(a.order()), rank = 0, info = 0;
   double least = 0;
-  for (Index i = 0; i < order_; ++i) least = std::max(least, cutoff * (*this)(i, i));
-  Vector work(2 * order_);
-  pivots.resize(order_);
-  blas.dpstrf(&lower, &n, values_.data(), &n, pivots.data(), &rank, &least, work.data(), &info);
+  for (Index i = 0; i < n; ++i) least = std::max(least, cutoff * a(i, i));
+  Vector work(2 * a.order());
+  pivots.resize(a.order());
+  blas.dpstrf(&lower, &n, a.data(), &n, pivots.data(), &rank, &least, work.data(), &info);
   for (int& pivot : pivots) --pivot;
   return rank;
-}
-
-void Symmetric::solve(std::span<double> x) const {
-  for (char transpose : {'N', 'T'}) solve_triangle(x, transpose);
-}
-
-void Symmetric::solve_triangle(std::span<double> x, char transpose) const {
-  char lower = 'L', general = 'N';
-  int n = static_cast<int>(x.size()), stride = static_cast<int>(order_), step = 1;
-  if (n > 0)
-    blas.dtrsv(&lower, &transpose, &general, &n, const_cast<double*>(values_.data()), &stride, x.data(), &step);
 }
 
 void solve_regularised(Symmetric a, std::span<double> x, double ridge) {

@@ -4,8 +4,11 @@
 typedef struct {
   void (*ssyrk)(char*, char*, int*, int*, float*, float*, int*, float*, float*, int*);
   void (*dsyrk)(char*, char*, int*, int*, double*, double*, int*, double*, double*, int*);
+  void (*ssymv)(char*, int*, float*, float*, int*, float*, int*, float*, float*, int*);
   void (*dsymv)(char*, int*, double*, double*, int*, double*, int*, double*, double*, int*);
+  void (*strsv)(char*, char*, char*, int*, float*, int*, float*, int*);
   void (*dtrsv)(char*, char*, char*, int*, double*, int*, double*, int*);
+  void (*spotrf)(char*, int*, float*, int*, int*);
   void (*dpotrf)(char*, int*, double*, int*, int*);
   void (*dgemm)(char*, char*, int*, int*, int*, double*, double*, int*, double*, int*, double*, double*, int*);
   void (*dpstrf)(char*, int*, double*, int*, int*, int*, double*, double*, int*);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <memory>
 #include <new>
 
@@ -35,6 +36,21 @@ using Uninitialised = std::unique_ptr<T[], ReleaseAligned>;
 template <class T>
 Uninitialised<T> uninitialised(Index size) {
   return Uninitialised<T>(static_cast<T*>(allocate_aligned(size * sizeof(T))));
+}
+
+struct ReleaseZeroed {
+  void operator()(void* memory) const noexcept { std::free(memory); }
+};
+
+template <class T>
+using Zeroed = std::unique_ptr<T[], ReleaseZeroed>;
+
+/// Zeros. The pages of a large block take memory only once they are written.
+template <class T>
+Zeroed<T> zeroed(Index size) {
+  Zeroed<T> memory(static_cast<T*>(std::calloc(size, sizeof(T))));
+  if (size > 0 && !memory) throw std::bad_alloc();
+  return memory;
 }
 
 }  // namespace structsparse

@@ -37,12 +37,19 @@ class Design : public Products<Device, float>, public Products<Device, double> {
   /// A rough copy of X that is quicker to multiply by a few vectors, or null where that would not pay.
   [[nodiscard]] virtual std::unique_ptr<Products<Device, float>> sketch(const Stop&) const { return nullptr; }
 
-  /// X X', after taking the column means off X if `centred`, with products in single precision if `single`.
-  [[nodiscard]] virtual Symmetric sample_gram(bool centred, bool single, const Stop& stop) const = 0;
+  /// X X' with products in T, after taking the column means off X if `centred`.
+  template <class T>
+  [[nodiscard]] SymmetricOf<T> sample_gram(bool centred, const Stop& stop) const {
+    return sample_gram_in(T{}, centred, stop);
+  }
 
   /// X' diag(weights) X in double, after taking `means` off the columns of X.
   [[nodiscard]] virtual Symmetric feature_gram(std::span<const double> weights, std::span<const double> means,
                                                const Stop& stop) const = 0;
+
+ private:
+  virtual SymmetricOf<float> sample_gram_in(float, bool centred, const Stop& stop) const = 0;
+  virtual Symmetric sample_gram_in(double, bool centred, const Stop& stop) const = 0;
 };
 
 }  // namespace structsparse

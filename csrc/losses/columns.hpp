@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/blas.hpp"
 
 namespace structsparse {
@@ -25,22 +27,33 @@ struct Columns {
 
   /// Whether Z' x = 0, to within the rounding of the products themselves.
   [[nodiscard]] bool orthogonal_to(std::span<const double> x) const;
-
-  /// The values of diag(weights) Z.
-  [[nodiscard]] Vector weighted(std::span<const double> weights) const;
 };
 
-/// Z' M Z for a positive semi-definite M, from Z and the values of M Z.
-class ColumnSystem {
+/// Takes the coefficients of Z out of a linear system. For a positive semi-definite M, it holds M Z and Z' M Z.
+class Elimination {
  public:
-  ColumnSystem() = default;
+  Elimination() = default;
 
-  /// With `coupled`, M links the tasks, and `images` has a whole column for each coefficient.
-  ColumnSystem(const Columns& columns, std::span<const double> images, bool coupled = false);
+  /// M = diag(weights)
+  Elimination(const Columns& z, std::span<const double> weights);
 
+  /// apply(x) replaces x by M x. With `coupled`, M links the tasks, and it is called for each coefficient, rather than
+  /// for each column.
+  Elimination(const Columns& z, const std::function<void(std::span<double>)>& apply, bool coupled);
+
+  /// (Z' M Z)^-1 right_side
   [[nodiscard]] Vector solve(Vector right_side) const;
 
+  /// x -= M Z b, for the b that leaves Z' x = 0. Returns b.
+  Vector project(std::span<double> x) const;
+
  private:
+  void form_blocks();
+
+  Columns z_;
+  bool coupled_ = false;
+  Vector images_;  // M Z
+  Vector pivots_;  // Z' M Z if it is diagonal
   std::vector<Symmetric> blocks_;
 };
 

@@ -6,11 +6,6 @@
 namespace structsparse {
 namespace {
 
-/// (C' diag(weights) C)^-1 C' x
-Vector weighted_projection(const Columns& columns, std::span<const double> weights, std::span<const double> x) {
-  return ColumnSystem(columns, columns.weighted(weights)).solve(columns.dots(x));
-}
-
 /// The log-odds of `keeper` against `loser` after up to `transfer` has passed between them. The loser never gets to 0.
 double log_odds_after(double keeper, double loser, double transfer) {
   const double share = transfer / loser, left = loser * (share < 0.75 ? 1 - share : 0.0625 / (share - 0.5));
@@ -20,6 +15,13 @@ double log_odds_after(double keeper, double loser, double transfer) {
 double entropy(double a) { return a > 0 && a < 1 ? -a * std::log(a) - (1 - a) * std::log1p(-a) : 0; }
 
 }  // namespace
+
+Loss::Loss(LossKind loss_kind, std::span<const double> y, std::span<const double> s, const Columns& z)
+    : kind(loss_kind), targets(y), weights(s), unpenalised(z) {
+  LossPoint point;
+  fit_unpenalised(Vector(n_samples()), point);
+  empty_ = std::make_shared<const LossPoint>(std::move(point));
+}
 
 void Loss::differentiate(LossPoint& point) const {
   point.residuals.resize(n_samples());
@@ -54,8 +56,9 @@ void Loss::fit_unpenalised(std::span<const double> scores, LossPoint& point) con
   for (Index i = 0; i < n_samples(); ++i) change[i] = weights[i] * (point.fitted[i] - change[i]);
   move_to(unpenalised.dots(change));
   for (int newton = 0; newton < 100 && unpenalised.size() > 0; ++newton) {
-    const Vector start = point.coefficients, step = weighted_projection(unpenalised, point.curvatures, point.residuals);
-    const double before = point.value, decrement = dot(step, unpenalised.dots(point.residuals));
+    const Vector start = point.coefficients, descent = unpenalised.dots(point.residuals);
+    const Vector step = Elimination(unpenalised, point.curvatures).solve(descent);
+    const double before = point.value, decrement = dot(step, descent);
     if (!(decrement > 1e-26 * before)) return;
     for (double length = 1;; length /= 2) {
       Vector trial = start;
@@ -104,7 +107,8 @@ void Loss::make_feasible(Vector& residuals, const Columns& free) const {
     if (kind == LossKind::squared) return weights[i] > 0 ? residuals[i] : 0;
     return targets[i] * std::clamp(targets[i] * residuals[i], 0.0, weights[i]);
   };
-  Vector room(n_samples()), shift;
+  const bool shared = free.n_tasks() < unpenalised.n_tasks();
+  Vector room(n_samples());
   for (int attempt = 0; attempt < 8; ++attempt) {
     for (Index i = 0; i < n_samples(); ++i) {
       residuals[i] = clipped(i);
@@ -112,13 +116,17 @@ void Loss::make_feasible(Vector& residuals, const Columns& free) const {
       room[i] = kind == LossKind::squared || size == 0 ? weights[i] * (kind == LossKind::squared)
                                                        : size * (1 - size / weights[i]);
     }
-    if (free.orthogonal_to(residuals)) return;
-    shift.assign(n_samples(), 0);
-    free.add_to(shift, weighted_projection(free, room, residuals));
-    for (Index i = 0; i < n_samples(); ++i) {  // a residual that must be 0, as in a task of one row, would only shrink
-      const double moved = residuals[i] - room[i] * shift[i];
-      residuals[i] = std::abs(moved) > 1e-12 * std::abs(residuals[i]) ? moved : 0;
-    }
+    if (free.orthogonal_to(residuals) && (!shared || unpenalised.orthogonal_to(residuals))) return;
+    Vector moved = residuals;
+    const Elimination within_tasks(shared ? unpenalised : free, room);
+    within_tasks.project(moved);
+    const auto what_tasks_leave = [&](std::span<double> x) {
+      std::ranges::transform(x, room, x.begin(), std::multiplies{});
+      within_tasks.project(x);
+    };
+    if (shared) Elimination(free, what_tasks_leave, false).project(moved);
+    for (Index i = 0; i < n_samples(); ++i)  // a residual that must be 0, as in a task of one row, would only shrink
+      residuals[i] = std::abs(moved[i]) > 1e-12 * std::abs(residuals[i]) ? moved[i] : 0;
   }
   std::ranges::fill(residuals, 0.0);
 }

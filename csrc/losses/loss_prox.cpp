@@ -7,7 +7,8 @@ namespace structsparse {
 
 void LossProx::set_rho(double rho) {
   rho_ = rho;
-  stale_ = true;
+  slow_steps_ += 4;
+  stale_ = stale_ || slow_steps_ > patience();
   shift_.assign(loss_.n_samples(), 0);
 }
 
@@ -18,6 +19,7 @@ void LossProx::solve(const Vector& offset, double slack) {
   loss_.fit_unpenalised(scores, point_);
 
   Vector mismatch(offset.size());
+  Direction previous;
   double first_error = 0, last_error = 0, decrement = 0;
   for (int newton = 0; newton < 100; ++newton) {
     stop_.check();
@@ -35,41 +37,71 @@ void LossProx::solve(const Vector& offset, double slack) {
     if (error <= wanted_reduction * first_error && decrement <= slack) return;
     if (newton > 0 && loss_.kind == LossKind::squared) return;  // the step was exact
 
-    const bool refactored = stale_ || (newton > 0 && error > slow_contraction * last_error);
+    slow_steps_ += newton > 0 && error > slow_contraction * last_error;
+    const bool refactored = stale_ || slow_steps_ > patience();
     if (refactored) factor();
     if (stale_) return;
     last_error = error;
-    const Direction direction = newton_direction(mismatch);
+    elimination_.project(residuals_);  // or rounding would add up in Z' residuals
+    Direction direction = newton_direction(mismatch);
+    if (!refactored && patience() > 0) conjugate(direction, previous, mismatch);
     decrement = std::max(dot(mismatch, direction.fitted), 0.0);
-    if (!descend(direction, decrement) && refactored) return;
-    if (refactored && decrement <= 1e-24 * point_.value) return;
+    const bool descended = descend(direction, decrement);
+    if (refactored && (!descended || decrement <= 1e-24 * point_.value)) return;
+    stale_ = !descended;
+    previous = std::move(direction);
   }
 }
 
+Index LossProx::patience() const {
+  // The squared loss's factor is exact until rho changes.
+  return loss_.kind == LossKind::squared ? 0 : system_->order() / 200;
+}
+
 void LossProx::factor() {
+  factored_rho_ = rho_;
+  slow_steps_ = 0;
   stale_ = !system_->factor(point_.curvatures, rho_);
   if (stale_) return;
-  const Columns& columns = loss_.unpenalised;
-  const Index n = loss_.n_samples();
-  solved_columns_ = columns.weighted(point_.curvatures);
-  column_images_.resize(solved_columns_.size());
-  for (Index k = 0; k < columns.size(); ++k)
-    system_->solve(std::span(solved_columns_).subspan(k * n, n), std::span(column_images_).subspan(k * n, n));
-  schur_ = ColumnSystem(columns, solved_columns_);
+  column_images_.resize(loss_.unpenalised.values.size());
+  const auto solve = [&, image = column_images_.begin()](std::span<double> x) mutable {
+    std::ranges::transform(x, point_.curvatures, x.begin(), std::multiplies{});
+    system_->solve(x, {image, x.size()});
+    image += std::ssize(x);
+  };
+  elimination_ = Elimination(loss_.unpenalised, solve, false);
 }
 
 LossProx::Direction LossProx::newton_direction(const Vector& mismatch) const {
   const Columns& columns = loss_.unpenalised;
-  Direction direction{mismatch, Vector(mismatch.size()), columns.dots(residuals_), {}};
+  Direction direction{mismatch, Vector(mismatch.size()), {}};
   system_->solve(direction.residuals, direction.shift);
   // The coefficients' step is the multiplier that keeps Z' residuals = 0.
-  add_scaled(direction.coefficients, 1, columns.dots(direction.residuals));
-  direction.coefficients = schur_.solve(direction.coefficients);
-  Columns{solved_columns_, columns.starts}.add_to(direction.residuals, direction.coefficients, -1);
-  Columns{column_images_, columns.starts}.add_to(direction.shift, direction.coefficients, -1);
+  const Vector coefficients = elimination_.project(direction.residuals);
+  Columns{column_images_, columns.starts}.add_to(direction.shift, coefficients, -1);
+  for (double& each : direction.residuals) each *= rho_ / factored_rho_;  // so that shift = A residuals at this rho
   direction.fitted = direction.shift;
-  columns.add_to(direction.fitted, direction.coefficients);
+  columns.add_to(direction.fitted, coefficients);
   return direction;
+}
+
+double LossProx::hessian_product(const Direction& a, const Direction& b) const {
+  double total = dot(a.residuals, b.shift);
+  for (Index i = 0; i < loss_.n_samples(); ++i) total += a.fitted[i] * point_.curvatures[i] * b.fitted[i];
+  return total;
+}
+
+void LossProx::conjugate(Direction& direction, const Direction& previous, const Vector& mismatch) const {
+  constexpr std::array parts{&Direction::residuals, &Direction::shift, &Direction::fitted};
+  if (!previous.fitted.empty()) {
+    const double share = hessian_product(direction, previous) / hessian_product(previous, previous);
+    if (std::isfinite(share))
+      for (auto part : parts) add_scaled(direction.*part, -share, previous.*part);
+  }
+  const double length = dot(mismatch, direction.fitted) / hessian_product(direction, direction);
+  if (std::isfinite(length))
+    for (auto part : parts)
+      for (double& each : direction.*part) each *= length;
 }
 
 bool LossProx::descend(const Direction& direction, double decrement) {

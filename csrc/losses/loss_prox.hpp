@@ -9,7 +9,8 @@ namespace structsparse {
 ///
 ///     min over residuals, b of  L(X z + A residuals + Z b) + residuals' A residuals / 2.
 ///
-/// Damped Newton finds them from the last solution, and keeps its factor for as long as it converges quickly.
+/// Damped Newton finds them from the last solution, and keeps its factor for as long as it converges quickly. A large
+/// factor is kept longer, to precondition conjugate gradients.
 class LossProx {
  public:
   LossProx(const Loss& loss, std::unique_ptr<NewtonSystem> system, const Stop& stop)
@@ -29,11 +30,19 @@ class LossProx {
 
  private:
   struct Direction {
-    Vector residuals, shift, coefficients, fitted;
+    Vector residuals, shift, fitted;
   };
+
+  /// How many slow steps cost as much as a new factor.
+  [[nodiscard]] Index patience() const;
 
   void factor();
   [[nodiscard]] Direction newton_direction(const Vector& mismatch) const;
+
+  [[nodiscard]] double hessian_product(const Direction& a, const Direction& b) const;
+
+  /// Makes a direction conjugate to the previous one, if there is any, and scales it to the quadratic model's minimum.
+  void conjugate(Direction& direction, const Direction& previous, const Vector& mismatch) const;
 
   /// False if no step along the direction descends.
   bool descend(const Direction& direction, double decrement);
@@ -41,12 +50,13 @@ class LossProx {
   const Loss& loss_;
   std::unique_ptr<NewtonSystem> system_;
   const Stop& stop_;
-  double rho_ = 1;
+  double rho_ = 1, factored_rho_ = 1;
+  Index slow_steps_ = 0;  // since the factor was made
   bool stale_ = true;
   LossPoint point_, trial_;
   Vector residuals_, shift_;
-  Vector solved_columns_, column_images_;  // x and A x for (I + H A) x = H z, for each column z of Z
-  ColumnSystem schur_;                     // Z' solved_columns
+  Elimination elimination_;  // with M = (I + H A)^-1 H
+  Vector column_images_;     // A M Z
 };
 
 }  // namespace structsparse

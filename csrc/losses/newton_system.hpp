@@ -7,7 +7,9 @@
 #include <limits>
 #include <memory>
 #include <numeric>
+#include <ranges>
 
+#include "base/simd.hpp"
 #include "kernels/design.hpp"
 
 namespace structsparse {
@@ -22,22 +24,29 @@ class NewtonSystem {
 
   /// Replaces b by x, and sets image = A x unless it is empty. b is 0 wherever H is.
   virtual void solve(std::span<double> b, std::span<double> image) = 0;
+
+  /// Of the matrix that is factored.
+  [[nodiscard]] virtual Index order() const = 0;
 };
 
 /// For wide X: factors the n x n matrix I + H^1/2 A H^1/2. Problems share the Gram matrix.
+template <class T>
 class SampleSystem final : public NewtonSystem {
  public:
-  explicit SampleSystem(const Symmetric& gram) : gram_(gram), factor_(gram.order()), roots_(gram.order()) {}
+  explicit SampleSystem(const SymmetricOf<T>& gram) : gram_(gram), factor_(gram.order()), roots_(gram.order()) {}
 
   bool factor(std::span<const double> curvatures, double rho) override {
     const Index n = gram_.order();
     rho_ = rho;
     for (Index i = 0; i < n; ++i) roots_[i] = std::sqrt(curvatures[i]);
-    for (Index j = 0; j < n; ++j) {
-      const double scale = roots_[j] / rho;
-      for (Index i = j; i < n; ++i) factor_(i, j) = scale * roots_[i] * gram_(i, j);
-      factor_(j, j) += 1;
-    }
+    vectorised([&](auto) {
+      for (Index j = 0; j < n; ++j) {
+        const double scale = roots_[j] / rho, *roots = roots_.data();
+        std::transform(roots + j, roots + n, &gram_(j, j), &factor_(j, j),
+                       [=](double root, T value) { return static_cast<T>(scale * root * value); });
+        factor_(j, j) += 1;
+      }
+    });
     return factor_.factor();
   }
 
@@ -48,9 +57,11 @@ class SampleSystem final : public NewtonSystem {
     if (!image.empty()) gram_.multiply(1 / rho_, b, image);
   }
 
+  Index order() const override { return gram_.order(); }
+
  private:
-  const Symmetric& gram_;
-  Symmetric factor_;
+  const SymmetricOf<T>& gram_;
+  SymmetricOf<T> factor_;
   Vector roots_;
   double rho_ = 1;
 };
@@ -65,7 +76,7 @@ class FeatureSystem final : public NewtonSystem {
   bool factor(std::span<const double> curvatures, double rho) override {
     if (!std::ranges::equal(curvatures, curvatures_)) gram_ = design_.feature_gram(curvatures, means_, stop_);
     curvatures_.assign(curvatures.begin(), curvatures.end());
-    factor_ = gram_;
+    factor_ = Symmetric(gram_);
     for (Index j = 0; j < factor_.order(); ++j) factor_(j, j) += rho + 1e-13 * gram_(j, j);
     return factor_.factor();
   }
@@ -83,6 +94,8 @@ class FeatureSystem final : public NewtonSystem {
     for (std::size_t i = 0; i < b.size(); ++i) b[i] -= curvatures_[i] * (samples[i] -= level);
     if (!image.empty()) std::ranges::copy(samples, image.begin());
   }
+
+  Index order() const override { return design_.n_features; }
 
  private:
   const Design<Device>& design_;
@@ -109,6 +122,8 @@ class TaskSystem final : public NewtonSystem {
     for (std::size_t t = 0; t < systems_.size(); ++t) systems_[t]->solve(part(b, t), part(image, t));
   }
 
+  Index order() const override { return std::ranges::max(systems_ | std::views::transform(&NewtonSystem::order)); }
+
  private:
   template <class T>
   [[nodiscard]] std::span<T> part(std::span<T> values, std::size_t t) const {
@@ -122,6 +137,15 @@ class TaskSystem final : public NewtonSystem {
 /// Makes a system for each problem of a batch, and owns what they share.
 using SystemFactory = std::function<std::unique_ptr<NewtonSystem>()>;
 
+/// The matrix is only a preconditioner, and any matrix above it serves: this lifts it clear of its rounding errors, and
+/// of its factor's.
+template <class T>
+SystemFactory sample_systems(SymmetricOf<T> gram) {
+  const T lift = 1 + 8 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<T>(gram.order()));
+  for (Index i = 0; i < gram.order(); ++i) gram(i, i) *= lift;
+  return [gram = std::move(gram)] { return std::make_unique<SampleSystem<T>>(gram); };
+}
+
 /// Systems on the smaller side of X, so that memory stays linear in its size. `centred` says that the constant is
 /// unpenalised, and `single` that the Gram matrix may be in single precision.
 template <class Device>
@@ -132,11 +156,8 @@ SystemFactory newton_systems(const Design<Device>& design, bool centred, bool si
     design.template in<double>().correlate(std::array{&shares}, std::array{&means});
     return [&, means = means.download()] { return std::make_unique<FeatureSystem<Device>>(design, means, stop); };
   }
-  // The matrix is only a preconditioner, and any matrix above it serves: lift it clear of its rounding errors.
-  Symmetric gram = design.sample_gram(centred, single, stop);
-  const double epsilon = single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-  for (Index i = 0; i < gram.order(); ++i) gram(i, i) *= 1 + 8 * epsilon * std::sqrt(gram.order());
-  return [gram = std::move(gram)] { return std::make_unique<SampleSystem>(gram); };
+  return single ? sample_systems(design.template sample_gram<float>(centred, stop))
+                : sample_systems(design.template sample_gram<double>(centred, stop));
 }
 
 }  // namespace structsparse

@@ -5,9 +5,7 @@
 #include "kernels/cpu/spectral.hpp"
 
 namespace structsparse {
-namespace {
 
-/// The root of  count (curvature + pull) shift = pull sum_t soft(v_t + shift, l1),  which is piecewise linear.
 double common_shift(std::span<const double> v, double l1, double curvature, double pull, Vector& kinks) {
   const auto count = static_cast<double>(v.size());
   double total = 0, idle = count;  // over the terms that are beyond the threshold, and how many are not
@@ -31,8 +29,6 @@ double common_shift(std::span<const double> v, double l1, double curvature, doub
   }
   return sign * root();
 }
-
-}  // namespace
 
 TaskPenalty::TaskPenalty(const Geometry& geometry, const Strengths& given, const Stop& stop)
     : strengths(given), tasks(geometry.tasks.value()), geometry_(geometry), stop_(stop) {

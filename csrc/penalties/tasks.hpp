@@ -6,6 +6,10 @@
 
 namespace structsparse {
 
+/// The root of  count (curvature + pull) shift = pull sum_t soft(v_t + shift, l1),  which is piecewise linear. It is
+/// what the net to the mean adds to one feature's targets v in the prox of l1. `kinks` is scratch.
+double common_shift(std::span<const double> v, double l1, double curvature, double pull, Vector& kinks);
+
 /// The penalties across tasks. The prox is closed for each of three parts: the sparse terms, net and trace, and for l1
 /// with the net that ties tasks to their mean. A mix takes the parts in turn, each with a flow (Dykstra's method).
 class TaskPenalty final : public Penalty<Cpu, double> {

@@ -8,8 +8,11 @@ cdef extern from "base/blas_table.h":
     ctypedef struct StructsparseBlas:
         void (*ssyrk)(char*, char*, int*, int*, float*, float*, int*, float*, float*, int*) noexcept nogil
         void (*dsyrk)(char*, char*, int*, int*, double*, double*, int*, double*, double*, int*) noexcept nogil
+        void (*ssymv)(char*, int*, float*, float*, int*, float*, int*, float*, float*, int*) noexcept nogil
         void (*dsymv)(char*, int*, double*, double*, int*, double*, int*, double*, double*, int*) noexcept nogil
+        void (*strsv)(char*, char*, char*, int*, float*, int*, float*, int*) noexcept nogil
         void (*dtrsv)(char*, char*, char*, int*, double*, int*, double*, int*) noexcept nogil
+        void (*spotrf)(char*, int*, float*, int*, int*) noexcept nogil
         void (*dpotrf)(char*, int*, double*, int*, int*) noexcept nogil
         void (*dgemm)(char*, char*, int*, int*, int*, double*, double*, int*, double*, int*, double*, double*, int*) noexcept nogil
         void (*dpstrf)(char*, int*, double*, int*, int*, int*, double*, double*, int*) noexcept nogil
@@ -20,8 +23,11 @@ cdef extern from "base/blas_table.h":
 cdef StructsparseBlas routines
 routines.ssyrk = cython_blas.ssyrk
 routines.dsyrk = cython_blas.dsyrk
+routines.ssymv = cython_blas.ssymv
 routines.dsymv = cython_blas.dsymv
+routines.strsv = cython_blas.strsv
 routines.dtrsv = cython_blas.dtrsv
+routines.spotrf = cython_lapack.spotrf
 routines.dpotrf = cython_lapack.dpotrf
 routines.dgemm = cython_blas.dgemm
 routines.dpstrf = cython_lapack.dpstrf

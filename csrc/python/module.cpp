@@ -36,10 +36,11 @@ struct OwnedLoss {
   LossKind kind;
   Array<double> targets, weights;
   OwnedColumns unpenalised;
+  mutable std::optional<Loss> made = {};  // on first use, when BLAS is there
 
-  [[nodiscard]] Loss view() const {
+  [[nodiscard]] const Loss& view() const {
     require(weights.size() == targets.size(), "the sample weights do not match the targets");
-    return {kind, span_of(targets), span_of(weights), unpenalised.over(targets.size())};
+    return made ? *made : made.emplace(kind, span_of(targets), span_of(weights), unpenalised.over(targets.size()));
   }
 };
 
@@ -60,9 +61,12 @@ std::vector<Solution> solve_all(const py::array& x, const Geometry& geometry, st
   }
   with_matrix(x, [&](const auto& view) {
     const auto design = make_design(view, std::get<0>(arguments[0])->unpenalised.starts);
-    run_interruptibly(threads, [&](const Stop& stop) {
+    const auto task = [&](const Stop& stop) {
       solve(*design, geometry, problems, settings, single && sizeof(*view.data) < sizeof(double), stop);
-    });
+    };
+    // Threads cost a small batch more than they save, above all on a busy machine.
+    const Index work = (view.rows * view.columns + 200 * design->n_features) * std::ssize(problems);
+    work < Index{1} << 22 ? run_alone(task) : run_interruptibly(threads, task);
   });
   std::vector<Solution> solutions;
   for (Problem& problem : problems) solutions.push_back(std::move(problem.solution));

@@ -25,6 +25,22 @@ inline bool exception_pending() {
          !pybind11::reinterpret_steal<pybind11::object>(PyRun_String("0", Py_eval_input, scope.ptr(), scope.ptr()));
 }
 
+inline constexpr std::chrono::milliseconds between_polls{50};
+
+/// Runs task(stop) on this thread alone, and looks for Ctrl-C on the way. Starting a thread takes as long as a small
+/// fit.
+template <class Task>
+void run_alone(Task&& task) {
+  using Clock = std::chrono::steady_clock;
+  const Stop stop([due = Clock::now() + between_polls]() mutable {
+    if (Clock::now() < due) return;
+    const pybind11::gil_scoped_acquire held;
+    if (exception_pending()) throw pybind11::error_already_set();
+    due = Clock::now() + between_polls;
+  });
+  run_briefly(1, [&] { task(stop); });
+}
+
 /// Runs task(stop) on a thread of its own, while this one watches for Ctrl-C.
 template <class Task>
 void run_interruptibly(int threads, Task&& task) {
@@ -36,7 +52,7 @@ void run_interruptibly(int threads, Task&& task) {
       const ThreadLimit limit(threads);
       task(stop);
     });
-    while (!interrupted && done.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    while (!interrupted && done.wait_for(between_polls) != std::future_status::ready) {
       const pybind11::gil_scoped_acquire held;
       interrupted = exception_pending();
     }

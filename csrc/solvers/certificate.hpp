@@ -13,7 +13,7 @@ class Certificate {
   Certificate(Iterate<Device, T>& iterate, double dust, double allowance)
       : weights(iterate.weights.size()), correlation(weights.size()), residuals(iterate.residuals), it_(iterate) {
     it_.loss.make_feasible(residuals, it_.problem.free);
-    if (!(it_.objective < (1 - 1e-13) * it_.empty.value)) return;  // the empty model is at least as good
+    if (!it_.loss.beats_empty_model(it_.objective)) return;
     assign(weights, it_.weights);
     it_.penalty->prune(it_.weights, it_.correlation, dust, it_.terms.prox_objective(0) + allowance, weights);
   }

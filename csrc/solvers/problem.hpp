@@ -58,7 +58,7 @@ struct Solution {
 struct Problem {
   Loss loss;
   Strengths strengths;
-  Columns free;  // a basis of Z and of X v for every v that P leaves free
+  Columns free;  // with Z, spans X v for every v that P leaves free; see Loss::make_feasible
   Solution solution;
 };
 

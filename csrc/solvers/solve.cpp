@@ -28,8 +28,9 @@ void take_shortcuts(const HostDesign& design, const Geometry& geometry, std::spa
     if (suits_screening(design, geometry, problem.strengths)) screened.push_back(&problem);
   }
   solve_screened(design, geometry, screened, settings, solve_part, stop);
-  solve_sparse_path(design, geometry.tasks.value_or(Tasks{}), sparse, settings, stop);
-  if (!dense.empty()) solve_in_row_space(design, geometry, dense, settings, stop);
+  const Tasks tasks = geometry.tasks.value_or(Tasks{});
+  solve_sparse_path(design, tasks, sparse, settings, stop);
+  if (!dense.empty()) solve_in_row_space(design, tasks, dense, settings, stop);
 }
 
 void solve_tasks(const HostDesign& design, const Geometry& geometry, std::span<Problem> problems,
@@ -58,9 +59,6 @@ void solve_tasks(const HostDesign& design, const Geometry& geometry, std::span<P
 void solve(const HostDesign& design, const Geometry& geometry, std::span<Problem> problems, const Settings& settings,
            bool single, const Stop& stop) {
   for (const Problem& problem : problems) check(design, geometry, problem);
-  // Threads cost a small batch more than they save, above all on a busy machine.
-  const Index work = (design.n_samples * design.n_columns + 200 * design.n_features) * std::ssize(problems);
-  const ThreadLimit limit(work < Index{1} << 22 ? 1 : available_threads());
   const Solve solve_one_task = [&](const HostDesign& x, const Geometry& layout, std::span<Problem> some,
                                    const Settings& own) {
     if (single) solve_spatial<Cpu, float>(x, layout, some, own, stop);

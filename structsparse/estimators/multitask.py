@@ -122,7 +122,7 @@ class MultiTaskClassifier(ClassifierMixin, MultiTaskModel):
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights. "balanced" gives both classes the same total within each task.
     solver : {"auto", "admm", "fista"}, default="auto"
-        Each solves every mix. "auto" is dual Newton where that applies, and "admm" elsewhere.
+        Each solves every mix. "auto" is a Newton method where that applies, and "admm" elsewhere.
     tol, max_iter, warm_start, n_threads
         As in `StructuredClassifier`.
 

@@ -102,8 +102,8 @@ class StructuredClassifier(ClassifierMixin, StructuredModel):
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights. "balanced" gives every class the same total.
     solver : {"auto", "admm", "fista", "conesta"}, default="auto"
-        Each solves every mix. "auto" is dual Newton for the lasso and the elastic net, and "admm" for the rest, unless
-        X has over 4,096 of both rows and columns.
+        Each solves every mix. "auto" is a Newton method for the lasso, the elastic net and a ridge on wide X, and
+        "admm" for the rest, unless X has over 4,096 of both rows and columns.
     tol : float, default=1e-4
         Stop once ``dual_gap_ <= tol * objective_``.
     max_iter : int, default=None

@@ -176,18 +176,33 @@ class TrainingSet:
         return self._free_bases[key]
 
     def _free_basis(self, columns: Floats, within_tasks: bool) -> core.Columns:
-        blocks, own = self._tasks(), self.columns
-        if not within_tasks:
-            blocks, own = [slice(None)], np.eye(len(blocks)).repeat(self.sizes, axis=0) * self.fit_intercept
-        bases = [orthonormal_basis(np.hstack([own[rows], columns[rows]]), self.weights[rows])[0] for rows in blocks]
-        if any(map(self._separated_by, bases, blocks)):
-            factors = ", with a positive penalty_factor" * (len(self.starts) == 2)
+        return self._basis_by_task(columns) if within_tasks or len(self.sizes) == 1 else self._shared_basis(columns)
+
+    def _basis_by_task(self, columns: Floats) -> core.Columns:
+        """Of the unpenalised columns and these, if each task weighs them on its own."""
+        tasks = self._tasks()
+        bases = [orthonormal_basis(np.hstack([self.columns[t], columns[t]]), self.weights[t])[0] for t in tasks]
+        for basis, rows in zip(bases, tasks, strict=True):
+            self._check_bounded(basis, rows)
+        padded = [np.pad(basis, [(0, max(map(len, bases)) - len(basis)), (0, 0)]) for basis in bases]
+        return core.Columns(np.hstack(padded), self.starts)
+
+    def _shared_basis(self, columns: Floats) -> core.Columns:
+        """Of what these add to the tasks' intercepts, if all tasks weigh them alike."""
+        means = np.add.reduceat(self.weights[:, None] * columns, self.starts[:-1]) * self.fit_intercept
+        basis = orthonormal_basis(columns, self.weights, means.repeat(self.sizes, axis=0))[0]
+        if self.loss is core.LossKind.logistic:
+            intercepts = np.eye(len(self.sizes) * self.fit_intercept, len(self.sizes)).repeat(self.sizes, axis=1)
+            self._check_bounded(np.vstack([intercepts, basis]), slice(None))
+        return core.Columns(basis, [0, len(columns)])
+
+    def _check_bounded(self, basis: Floats, rows: slice) -> None:
+        if self._separated_by(basis, rows):
+            factors = ", with a positive penalty_factor" * (len(self.sizes) == 1)
             raise ValueError(
                 "Directions that the penalty leaves free separate the classes, so the objective has no "
                 f"minimiser. Set l2 > 0{factors}."
             )
-        padded = [np.pad(basis, [(0, max(map(len, bases)) - len(basis)), (0, 0)]) for basis in bases]
-        return core.Columns(np.hstack(padded), self.starts if within_tasks else [0, len(columns)])
 
     def _separated_by(self, basis: Floats, rows: slice) -> bool:
         logistic = self.loss is core.LossKind.logistic

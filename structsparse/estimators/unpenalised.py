@@ -15,12 +15,16 @@ Floats = NDArray[np.float64]
 _CANCELLED = 3e-5
 
 
-def orthonormal_basis(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Rows that span ``columns`` and are orthonormal under ``weights``, and the matrix with basis = mix @ columns.T."""
-    scaled = np.sqrt(weights)[:, None] * columns
-    norms = np.linalg.norm(scaled, axis=0)
+def orthonormal_basis(columns: Floats, weights: Floats, known: Floats | float = 0.0) -> tuple[Floats, Floats]:
+    """Rows orthonormal under ``weights`` that span ``columns - known``, and the matrix that mixes them from those.
+
+    What is left of a column counts as 0 if it is within the column's own rounding.
+    """
+    roots = np.sqrt(weights)[:, None]
+    norms = np.linalg.norm(roots * columns, axis=0)
+    columns = columns - known
     norms[norms == 0] = 1
-    _, sizes, directions = np.linalg.svd(scaled / norms, full_matrices=False)
+    _, sizes, directions = np.linalg.svd(roots * columns / norms, full_matrices=False)
     kept = sizes > max(columns.shape) * np.finfo(float).eps
     mix = directions[kept] / sizes[kept, None] / norms
     return mix @ columns.T, mix

@@ -24,6 +24,8 @@ struct Tile {
       std::copy_n(corner + line * x.stride, length, &values[line * length]);
   }
 
+  [[nodiscard]] MatrixView<T> view() const { return contiguous(values.data(), rows, columns, column_major); }
+
   /// Calls body(row, column, value) in storage order.
   template <class Body>
   void for_each(Body&& body) {
@@ -48,23 +50,30 @@ struct Tile {
 
 /// The sum over slices of [0, depth) of the Gram matrices that add(tile, first, size, out) adds to `out`.
 template <class T, class Add>
-Symmetric sum_of_grams(Index order, Index depth, const Stop& stop, Add&& add) {
+SymmetricOf<T> sum_of_grams(Index order, Index depth, const Stop& stop, Add&& add) {
   const Index slice = std::clamp<Index>((Index{1} << 19) / order, 256, 1024), n_slices = ceil_div(depth, slice);
   // Each share has a matrix of its own: together they stay well under the size of X.
   const Index n_shares = std::clamp<Index>(depth / (8 * order), 1, std::min<Index>(available_threads(), n_slices));
-  std::vector<std::vector<T>> shares(n_shares);
+  std::vector<SymmetricOf<T>> shares(n_shares);
   parallel_tasks(n_shares, true, [&](Index share) {
-    shares[share].resize(order * order);
+    shares[share] = SymmetricOf<T>(order);
     Tile<T> tile;
     for (Index first = share * slice; first < depth; first += n_shares * slice) {
       stop.check();
-      add(tile, first, std::min(slice, depth - first), shares[share].data());
+      add(tile, first, std::min(slice, depth - first), shares[share]);
     }
   });
-  Symmetric gram(order);
-  for (const auto& share : shares)
-    for (Index i = 0; i < order * order; ++i) gram.data()[i] += share[i];
-  return gram;
+  for (Index share = 1; share < n_shares; ++share) shares[0].add(shares[share]);
+  return std::move(shares[0]);
+}
+
+template <class T, class Stored>
+SymmetricOf<T> gram_of_rows(const MatrixView<Stored>& x, bool centred, const Stop& stop) {
+  return sum_of_grams<T>(x.rows, x.columns, stop, [&](Tile<T>& tile, Index first, Index size, SymmetricOf<T>& out) {
+    tile.read(x, 0, x.rows, first, size);
+    if (centred) tile.centre_columns();
+    out.add_gram(tile.view());
+  });
 }
 
 /// Copies the chosen columns into a row-major matrix.
@@ -125,30 +134,27 @@ class CpuDesign final : public HostDesign {
     return nullptr;
   }
 
-  Symmetric sample_gram(bool centred, bool single, const Stop& stop) const override {
-    const auto add = [&](auto& tile, Index first, Index size, auto* out) {
-      tile.read(x_, 0, x_.rows, first, size);
-      if (centred) tile.centre_columns();
-      add_gram(tile.values.data(), x_.rows, size, !x_.column_major, out);
-    };
-    return single ? sum_of_grams<float>(x_.rows, x_.columns, stop, add)
-                  : sum_of_grams<double>(x_.rows, x_.columns, stop, add);
-  }
-
   Symmetric feature_gram(std::span<const double> weights, std::span<const double> means,
                          const Stop& stop) const override {
     Vector roots(weights.size());
     std::ranges::transform(weights, roots.begin(), [](double weight) { return std::sqrt(weight); });
     return sum_of_grams<double>(
-        x_.columns, x_.rows, stop, [&](Tile<double>& tile, Index first, Index size, double* out) {
+        x_.columns, x_.rows, stop, [&](Tile<double>& tile, Index first, Index size, Symmetric& out) {
           tile.read(x_, first, size, 0, x_.columns);
           tile.for_each(
               [root = &roots[first], means](Index i, Index j, double& value) { value = (value - means[j]) * root[i]; });
-          add_gram(tile.values.data(), x_.columns, size, x_.column_major, out);
+          out.add_gram(tile.view().transposed());
         });
   }
 
  private:
+  SymmetricOf<float> sample_gram_in(float, bool centred, const Stop& stop) const override {
+    return gram_of_rows<float>(x_, centred, stop);
+  }
+  Symmetric sample_gram_in(double, bool centred, const Stop& stop) const override {
+    return gram_of_rows<double>(x_, centred, stop);
+  }
+
   MatrixView<Stored> x_;
   Uninitialised<Stored> owned_;
 };

@@ -5,10 +5,6 @@ namespace {
 
 constexpr int max_steps = 150, max_failures = 4;
 
-Bounds bounds_of(const PenaltyTerms& terms, const Loss& loss, const Vector& residuals) {
-  return {terms.value(), terms.lower_bound([&](double scale) { return loss.dual(residuals, scale); })};
-}
-
 /// One proximal step after another, on one problem.
 class ProximalSteps {
  public:
@@ -109,21 +105,12 @@ class ProximalSteps {
 
   /// Solves (H^-1 + K) step + Z b = mismatch with Z' step = 0.
   [[nodiscard]] Vector direction(NewtonSystem& system, const Vector& curvatures, Vector step) const {
-    const Columns& z = loss_.unpenalised;
-    const Index n = loss_.n_samples(), count = z.size() * z.n_tasks();
     const auto solve = [&](std::span<double> x) {
-      for (Index i = 0; i < n; ++i) x[i] *= curvatures[i];
+      std::ranges::transform(x, curvatures, x.begin(), std::multiplies{});
       system.solve(x, {});
     };
     solve(step);
-    Vector solved(count * n), unit(count);
-    for (Index k = 0; k < count; ++k) {
-      unit[k] = 1;
-      z.add_to(std::span(solved).subspan(k * n, n), unit);
-      unit[k] = 0;
-      solve(std::span(solved).subspan(k * n, n));
-    }
-    Columns{solved, std::array<Index, 2>{0, n}}.add_to(step, ColumnSystem(z, solved, true).solve(z.dots(step)), -1);
+    Elimination(loss_.unpenalised, solve, true).project(step);
     return step;
   }
 
@@ -141,15 +128,15 @@ class ProximalSteps {
 }  // namespace
 
 void dual_newton(const HostDesign& design, const Geometry& geometry, Linearisation& linearisation, Estimate& estimate,
-                 double tolerance, const Settings& settings, const Stop& stop) {
+                 const Settings& settings, const Stop& stop) {
   const Loss& loss = estimate.problem->loss;
   Solution& solution = estimate.problem->solution;
-  const LossPoint empty = loss.empty_point();
+  const LossPoint& empty = loss.empty_point();
   if (estimate.dual.fitted.empty()) estimate.dual = loss.move_residuals(empty, empty.residuals, 0);
   ProximalSteps steps(design, geometry, estimate, stop);
   const auto conclude = [&] {
-    solution.conclude(settings, steps.assess(), bounds_of(steps.terms(), loss, estimate.dual.residuals), empty.value);
-    return solution.converged || solution.gap <= tolerance * solution.objective;
+    estimate.conclude(settings, steps.assess(), steps.terms());
+    return estimate.will_do();
   };
   for (int step = 0, failures = 0, since_recentring = 0; !conclude(); ++step, ++since_recentring) {
     stop.check();
@@ -161,42 +148,7 @@ void dual_newton(const HostDesign& design, const Geometry& geometry, Linearisati
     ++solution.iterations;
     if (!steps.ascend(linearisation)) ++failures, steps.recentre(30);
   }
-  solution.iterations = std::max<Index>(solution.iterations, 1);
-  const SeparableSums& sums = steps.terms().separable;
-  estimate.stiffness = sums.alignment > 0 ? sums.alignment / sums.squared_norm : 0;
-  if (solution.objective < (1 - 1e-13) * empty.value || sums.squared_norm == 0) return;
-  // The empty model is at least as good.
-  std::ranges::fill(estimate.weights, 0.0);
-  estimate.stiffness = 0;
-  solution.conclude(settings, empty, {0, bounds_of(steps.terms(), loss, estimate.dual.residuals).lower}, empty.value);
-}
-
-void certify(const HostDesign& design, const Geometry& geometry, std::span<const Estimate> estimates,
-             const Settings& settings, const Stop& stop) {
-  constexpr std::size_t batch = 8;
-  const auto correlations = uninitialised<double>(std::min(batch, estimates.size()) * design.n_features);
-  std::vector<Vector> scores(batch, Vector(design.n_samples));
-  for (std::size_t count; (count = std::min(batch, estimates.size())) > 0; estimates = estimates.subspan(count)) {
-    stop.check();
-    std::vector<const double*> weights, residuals;
-    std::vector<double*> to_scores, to_correlations;
-    for (std::size_t k = 0; k < count; ++k) {
-      weights.push_back(estimates[k].problem->solution.weights.data());
-      residuals.push_back(estimates[k].dual.residuals.data());
-      to_scores.push_back(scores[k].data());
-      to_correlations.push_back(&correlations[k * design.n_features]);
-    }
-    design.multiply(false, weights, to_scores);
-    design.multiply(true, residuals, to_correlations);
-    parallel_tasks(count, true, [&](Index k) {
-      Problem& problem = *estimates[k].problem;
-      LossPoint point = estimates[k].dual;
-      problem.loss.fit_unpenalised(scores[k], point);
-      const PenaltyTerms terms = TaskPenalty(geometry, problem.strengths, stop).terms(weights[k], to_correlations[k]);
-      problem.solution.conclude(settings, point, bounds_of(terms, problem.loss, estimates[k].dual.residuals),
-                                problem.loss.empty_point().value);
-    });
-  }
+  estimate.settle(settings, steps.terms());
 }
 
 }  // namespace structsparse

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/newton/dual_newton.hpp"
+#include "solvers/newton/estimate.hpp"
 
 namespace structsparse {
 

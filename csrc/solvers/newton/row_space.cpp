@@ -7,13 +7,20 @@
 namespace structsparse {
 namespace {
 
+Symmetric gram_of(const HostDesign& x, bool centred, bool single, const Stop& stop) {
+  if (!single) return x.sample_gram<double>(centred, stop);
+  Symmetric gram(x.n_samples);
+  gram.add(x.sample_gram<float>(centred, stop));
+  return gram;
+}
+
 /// Coordinates in an orthonormal basis of the rows of X, which are centred if the constant is unpenalised.
 class RowSpace {
  public:
   RowSpace(const HostDesign& x, bool centred, bool single, const Stop& stop)
-      : gram(x.sample_gram(centred, single, stop)), x_(x), centred_(centred), factor_(gram) {
+      : gram(gram_of(x, centred, single, stop)), x_(x), centred_(centred), factor_(gram) {
     const Index n = x.n_samples;
-    rank = factor_.factor_pivoted(pivots_, single ? 1e-6 : 1e-14);
+    rank = factor_pivoted(factor_, pivots_, single ? 1e-6 : 1e-14);
     values_.resize(n * rank);
     for (Index i = 0; i < n; ++i)
       for (Index k = 0; k < std::min(i + 1, rank); ++k) values_[pivots_[i] * rank + k] = factor_(i, k);
@@ -114,15 +121,15 @@ class RowSpaceLinearisation final : public Linearisation {
   const Index n_tasks_;
   std::vector<Index> task_;  // of each sample
   Symmetric kernel_;
-  SampleSystem system_;
+  SampleSystem<double> system_;
 };
 
-void solve_on_factor(const HostDesign& design, const Geometry& geometry, std::span<Problem* const> problems,
+void solve_on_factor(const HostDesign& design, const Tasks& tasks, std::span<Problem* const> problems,
                      const Settings& settings, bool single, const Stop& stop) {
   const RowSpace space(design, settings.has_intercept, single, stop);
   if (space.rank == 0) return;
   const auto factor = make_design(space.coordinates(), design.starts);
-  const Geometry reduced = Geometry::of_tasks(space.rank, *geometry.tasks);
+  const Geometry reduced = Geometry::of_tasks(space.rank, tasks);
   Settings tighter = settings;
   tighter.tolerance *= 0.9;  // leaves room for the Gram matrix's rounding
   follow_tours(problems, [&](std::span<Problem* const> tour) {
@@ -130,27 +137,30 @@ void solve_on_factor(const HostDesign& design, const Geometry& geometry, std::sp
     std::vector<Estimate> estimates;
     for (Problem* problem : tour) {
       estimates.push_back(extrapolate(*problem, estimates, reduced.n_features));
-      dual_newton(*factor, reduced, linearisation, estimates.back(), 0, tighter, stop);
+      dual_newton(*factor, reduced, linearisation, estimates.back(), tighter, stop);
     }
     space.map_back(estimates, stop);
-    certify(design, geometry, estimates, settings, stop);
+    certify(design, Geometry::of_tasks(design.n_columns, tasks), estimates, settings, stop);
   });
 }
 
 }  // namespace
 
 bool suits_row_space(const HostDesign& design, const Geometry& geometry, const Strengths& s) {
-  if (!geometry.tasks || s.has_sparsity() || design.n_samples > std::min<Index>(design.n_columns, 4096)) return false;
+  if (s.has_sparsity() || s.has_differences() || !geometry.factors.empty()) return false;
+  if (design.n_samples > std::min<Index>(design.n_columns, 4096)) return false;
   return s.trace > 0 ? s.net == 0 && design.n_tasks() <= 48 : s.l2 > 0;
 }
 
-void solve_in_row_space(const HostDesign& design, const Geometry& geometry, std::span<Problem* const> problems,
+void solve_in_row_space(const HostDesign& design, const Tasks& tasks, std::span<Problem* const> problems,
                         const Settings& settings, const Stop& stop) {
   std::vector<Problem*> open(problems.begin(), problems.end());
-  // A Gram matrix in single precision serves well-conditioned X, and the certificate tells whether it did.
-  if (settings.tolerance >= 5e-6) solve_on_factor(design, geometry, open, settings, true, stop);
+  // A Gram matrix in single precision serves well-conditioned X, and the certificate tells whether it did. A small one
+  // saves too little to be worth its rounding.
+  if (settings.tolerance >= 5e-6 && square(design.n_samples) * design.n_columns > 1 << 22)
+    solve_on_factor(design, tasks, open, settings, true, stop);
   std::erase_if(open, [&](const Problem* problem) { return !problem->solution.is_open(settings); });
-  if (!open.empty()) solve_on_factor(design, geometry, open, settings, false, stop);
+  if (!open.empty()) solve_on_factor(design, tasks, open, settings, false, stop);
 }
 
 }  // namespace structsparse

@@ -1,5 +1,6 @@
 #include "solvers/newton/sparse_path.hpp"
 
+#include "solvers/newton/descent.hpp"
 #include "solvers/newton/extrapolate.hpp"
 #include "solvers/newton/working_set.hpp"
 #include "solvers/tour.hpp"
@@ -7,21 +8,9 @@
 namespace structsparse {
 namespace {
 
-/// pressure[j] is above 1 exactly if feature j's correlations are beyond the threshold of l1 and group.
-void measure_pressure(const Strengths& s, const double* correlation, Index n_tasks, Vector& pressure) {
-  constexpr Index chunk = 512;
-  const Index p = std::ssize(pressure);
-  parallel_tasks(ceil_div(p, chunk), p * n_tasks > 1 << 15, [&](Index k) {
-    vectorised([&](auto) {
-      const Index first = k * chunk, size = std::min(chunk, p - first);
-      const double l1 = s.l1, inverse = 1 / (s.l1 + s.group);
-      double peak[chunk] = {}, beyond[chunk] = {}, *out = &pressure[first];
-      for (const double* c = correlation + first; c < correlation + n_tasks * p; c += p)
-        for (Index j = 0; j < size; ++j)
-          peak[j] = larger(peak[j], std::abs(c[j])), beyond[j] += square(soft_threshold(c[j], l1));
-      for (Index j = 0; j < size; ++j) out[j] = (std::sqrt(beyond[j]) + smaller(peak[j], l1)) * inverse;
-    });
-  });
+/// Across tasks the system is n x n.
+bool has_newton_system(const HostDesign& design) {
+  return design.n_tasks() == 1 || design.n_samples <= std::min<Index>(design.n_features, 2048);
 }
 
 class SparsePath {
@@ -30,6 +19,7 @@ class SparsePath {
       : design_(design), tasks_(tasks), settings_(settings), stop_(stop), set_(design, tasks, stop) {}
 
   void follow(std::span<Problem* const> tour) {
+    panel_.emplace(tour.front()->loss);
     begin_at(*tour.front());
     for (Problem* problem : tour)
       if (problem->solution.started) std::ranges::fill(problem->solution.weights, 0.0);
@@ -74,6 +64,7 @@ class SparsePath {
 
   /// Keeps the supports, and adds the columns that were nearest to entering.
   void choose_columns() {
+    if (set_.is_whole()) return;
     const Index p = design_.n_columns;
     Index largest = 0;
     for (const Estimate& estimate : estimates_) {
@@ -96,15 +87,27 @@ class SparsePath {
       Estimate& estimate = estimates_[finished_ + count];
       if (count > 0 && (covered += penalty_distance(*tour[count], *tour[count - 1])) > reach_) break;
       // Far from the optimum the set is still wrong, and an exact solution on it would be wasted.
-      const bool rough = estimate.distance > 0.5 && set_.design().n_columns < design_.n_columns;
-      dual_newton(set_.design(), set_.geometry(), set_, estimate, rough ? rough_tolerance : 0, settings_, stop_);
+      estimate.tolerance = estimate.distance > 0.5 && !set_.is_whole() ? rough_tolerance : 0;
+      improve(estimate);
     }
     estimates_.resize(std::min(estimates_.size(), finished_ + count));
     return count;
   }
 
+  /// Once coordinate descent has given up, Newton goes on alone until the tour is back at an empty model.
+  void improve(Estimate& estimate) {
+    const bool has_newton = has_newton_system(design_);
+    if (descent_pays_ || estimate.stiffness == 0 || !has_newton)
+      descent_pays_ = descend(set_, *panel_, estimate, settings_, stop_);
+    if (!descent_pays_ && has_newton) dual_newton(set_.design(), set_.geometry(), set_, estimate, settings_, stop_);
+  }
+
   /// Sets each of the next estimates' distance from the greatest pressure outside the set, and the priorities.
   void measure(std::size_t count) {
+    if (set_.is_whole()) {  // it stays so, and there is nothing outside it to measure
+      for (std::size_t k = 0; k < count; ++k) estimates_[finished_ + k].distance = 0;
+      return;
+    }
     const Index size = design_.n_features;
     correlations_.resize(std::max<std::size_t>(correlations_.size(), count * size));
     std::vector<const double*> from;
@@ -128,15 +131,12 @@ class SparsePath {
 
   /// Finishes the leading estimates that hold on the whole of X, or that Newton can take no further.
   void check(std::size_t count) {
-    const bool whole = set_.design().n_columns == design_.n_columns;
-    std::vector<bool> was_rough;
-    for (std::size_t k = 0; k < count; ++k) was_rough.push_back(!whole && estimates_[finished_ + k].distance > 0.5);
     measure(count);
     for (std::size_t k = 0; k < count; ++k, ++finished_, rounds_ = 0) {
       const Estimate& estimate = estimates_[finished_];
       Solution& solution = estimate.problem->solution;
       const bool certified = solution.converged && estimate.distance == 0;
-      const bool stalled = !solution.converged && !was_rough[k];
+      const bool stalled = !estimate.will_do() && (estimate.tolerance == 0 || !has_newton_system(design_));
       if (!certified && !stalled && solution.iterations < settings_.max_iterations && ++rounds_ < 100) return;
       write_weights(estimate);
       if (!certified) certify(design_, Geometry::of_tasks(design_.n_columns, tasks_), {&estimate, 1}, settings_, stop_);
@@ -157,6 +157,8 @@ class SparsePath {
   const Settings& settings_;
   const Stop& stop_;
   WorkingSet set_;
+  std::optional<Panel> panel_;
+  bool descent_pays_ = true;
   std::vector<Estimate> estimates_;  // the last finished ones, then those under way
   std::size_t finished_ = 0;
   Vector priority_, correlations_;
@@ -169,7 +171,8 @@ class SparsePath {
 bool suits_sparse_path(const HostDesign& design, const Geometry& geometry, const Strengths& s) {
   if (!geometry.tasks) return s.l1 > 0 && s.group == 0 && !s.has_differences() && geometry.factors.empty();
   if (!s.has_sparsity() || s.trace > 0 || (s.net > 0 && !TaskPenalty::net_joins_l1(s, *geometry.tasks))) return false;
-  return design.n_tasks() == 1 || design.n_samples <= std::min<Index>(design.n_features, 2048);
+  // Where tall tasks are tied together, ADMM's small exact systems beat coordinate descent.
+  return design.n_tasks() == 1 || design.n_samples <= design.n_features || s.group + s.net == 0;
 }
 
 void solve_sparse_path(const HostDesign& design, const Tasks& tasks, std::span<Problem* const> problems,

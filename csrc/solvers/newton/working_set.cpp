@@ -5,14 +5,33 @@
 namespace structsparse {
 namespace {
 
+constexpr Index tile_width = 256;
+
 /// K = 0
 class IdentitySystem final : public NewtonSystem {
  public:
   bool factor(std::span<const double>, double) override { return true; }
   void solve(std::span<double>, std::span<double> image) override { std::ranges::fill(image, 0.0); }
+  Index order() const override { return 0; }
 };
 
 }  // namespace
+
+void measure_pressure(const Strengths& s, const double* correlation, Index n_tasks, Vector& pressure) {
+  constexpr Index chunk = 512;
+  const Index p = std::ssize(pressure);
+  parallel_tasks(ceil_div(p, chunk), p * n_tasks > 1 << 15, [&](Index k) {
+    vectorised([&](auto) {
+      const Index first = k * chunk, size = std::min(chunk, p - first);
+      const double l1 = s.l1, inverse = 1 / (s.l1 + s.group);
+      double peak[chunk] = {}, beyond[chunk] = {}, *out = &pressure[first];
+      for (const double* c = correlation + first; c < correlation + n_tasks * p; c += p)
+        for (Index j = 0; j < size; ++j)
+          peak[j] = larger(peak[j], std::abs(c[j])), beyond[j] += square(soft_threshold(c[j], l1));
+      for (Index j = 0; j < size; ++j) out[j] = (std::sqrt(beyond[j]) + smaller(peak[j], l1)) * inverse;
+    });
+  });
+}
 
 void WorkingSet::select(std::vector<Id> columns, std::span<Estimate> estimates) {
   if (columns == columns_) return;
@@ -57,21 +76,23 @@ NewtonSystem* WorkingSet::factor(const TaskPenalty& penalty, const Vector&, cons
   } else {
     if (kernel_.order() == 0) kernel_ = Symmetric(n);
     plain ? update_kernel(active) : build_kernel(penalty.strengths, active, w, curvature);
-    if (!dynamic_cast<SampleSystem*>(system_.get())) system_ = std::make_unique<SampleSystem>(kernel_);
+    if (!dynamic_cast<SampleSystem<double>*>(system_.get())) system_ = std::make_unique<SampleSystem<double>>(kernel_);
   }
   return system_->factor(loss_curvatures, curvature) ? system_.get() : nullptr;
 }
 
-template <class Use>
-void WorkingSet::for_each_tile(const HostDesign& from, std::span<const Id> chosen, Use&& use) {
-  constexpr Index width = 256;
-  for (Index first = 0; first < std::ssize(chosen); first += width) {
-    stop_.check();
-    const Index count = std::min(width, std::ssize(chosen) - first);
-    tile_.resize(x_.n_samples * count);
-    from.read(chosen.subspan(first, count), tile_.data());
-    use(first, contiguous(tile_.data(), x_.n_samples, count, false));
+void WorkingSet::add_to_kernel(std::span<const Id> columns, double sign) {
+  std::vector<Id> places, outside;  // the set's copy is far quicker to read than X
+  for (Id column : columns) {
+    const auto found = std::ranges::lower_bound(columns_, column);
+    if (found != columns_.end() && *found == column)
+      places.push_back(static_cast<Id>(found - columns_.begin()));
+    else
+      outside.push_back(column);
   }
+  const auto add = [&](Index, const MatrixView<double>& tile) { kernel_.add_gram(tile, sign); };
+  for_each_tile(design(), places, tile_width, stop_, add);
+  for_each_tile(x_, outside, tile_width, stop_, add);
 }
 
 void WorkingSet::update_kernel(std::span<const Id> active) {
@@ -85,8 +106,8 @@ void WorkingSet::update_kernel(std::span<const Id> active) {
     kernel_ = Symmetric(x_.n_samples);
     added = wanted, removed.clear(), updates_ = 0;
   }
-  for_each_tile(x_, added, [&](Index, const auto& tile) { kernel_.add_gram(tile); });
-  for_each_tile(x_, removed, [&](Index, const auto& tile) { kernel_.add_gram(tile, -1); });
+  add_to_kernel(added, 1);
+  add_to_kernel(removed, -1);
   in_kernel_ = std::move(wanted);
 }
 
@@ -110,8 +131,8 @@ void WorkingSet::build_kernel(const Strengths& strengths, std::span<const Id> ac
     }
   }
   std::fill_n(kernel_.data(), square(kernel_.order()), 0.0);
-  for_each_tile(design(), active, [&](Index first, const MatrixView<double>& tile) {
-    scaled_.resize(tile_.size());
+  for_each_tile(design(), active, tile_width, stop_, [&](Index first, const MatrixView<double>& tile) {
+    scaled_.resize(tile.rows * tile.columns);
     const auto scaled_by = [&](const Vector& scales) {
       vectorised([&](auto) {
         for (Index t = 0; t < n_tasks; ++t)

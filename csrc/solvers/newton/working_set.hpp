@@ -4,6 +4,21 @@
 
 namespace structsparse {
 
+/// pressure[j] is above 1 exactly if feature j's correlations are beyond the threshold of l1 and group.
+void measure_pressure(const Strengths& strengths, const double* correlation, Index n_tasks, Vector& pressure);
+
+/// Calls use(first, tile) for the chosen columns of x, `width` at a time.
+template <class Use>
+void for_each_tile(const HostDesign& x, std::span<const Id> chosen, Index width, const Stop& stop, Use&& use) {
+  const auto tile = uninitialised<double>(x.n_samples * std::min(width, std::ssize(chosen)));
+  for (Index first = 0; first < std::ssize(chosen); first += width) {
+    stop.check();
+    const Index count = std::min(width, std::ssize(chosen) - first);
+    x.read(chosen.subspan(first, count), tile.get());
+    use(first, contiguous(tile.get(), x.n_samples, count, false));
+  }
+}
+
 /// The columns of X on which sparse problems are solved, and the linearisation of their prox. For each feature that is
 /// active in tasks S, the Jacobian is  diagonal * I_S + u u'.
 class WorkingSet final : public Linearisation {
@@ -13,6 +28,9 @@ class WorkingSet final : public Linearisation {
   [[nodiscard]] const std::vector<Id>& columns() const noexcept { return columns_; }
   [[nodiscard]] const HostDesign& design() const noexcept { return copy_ ? *copy_ : x_; }
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
+
+  [[nodiscard]] Index columns_of_x() const noexcept { return x_.n_columns; }
+  [[nodiscard]] bool is_whole() const noexcept { return std::ssize(columns_) == x_.n_columns; }
 
   /// Takes rising columns that include the estimates' supports, and moves their weights to the new coordinates.
   void select(std::vector<Id> columns, std::span<Estimate> estimates);
@@ -24,12 +42,9 @@ class WorkingSet final : public Linearisation {
                        const Vector& loss_curvatures) override;
 
  private:
-  /// Calls use(first, tile) for the chosen columns of `from`, a few at a time.
-  template <class Use>
-  void for_each_tile(const HostDesign& from, std::span<const Id> chosen, Use&& use);
-
   /// For one task, K is the Gram matrix of the active columns over the curvature, and few change between steps.
   void update_kernel(std::span<const Id> active);
+  void add_to_kernel(std::span<const Id> columns, double sign);
 
   /// Sets the kernel to K times the curvature.
   void build_kernel(const Strengths& strengths, std::span<const Id> active, const Vector& w, double curvature);
@@ -43,7 +58,7 @@ class WorkingSet final : public Linearisation {
   Symmetric kernel_;
   std::vector<Id> in_kernel_;  // columns of X
   Index updates_ = 0;          // columns added or removed since the kernel was 0
-  Vector tile_, scaled_, zeros_;
+  Vector scaled_, zeros_;
   std::unique_ptr<NewtonSystem> system_;
 };
 
