@@ -32,7 +32,7 @@ def main(
     ] = False,
 ) -> None:
     """Certified structured-sparse models and leak-free multi-site validation for brain images and gene expression."""
-    # The libraries import half a million objects that live to the end. Searching them for garbage, while they load and
-    # again on leaving, would be a quarter of a short command's time.
+    # The libraries' objects live to the end. Searching them all for garbage, while they load and again on leaving,
+    # would be much of a short command's time.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)

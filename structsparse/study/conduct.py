@@ -42,8 +42,11 @@ def conduct_study(design: Design, units: Path | None, scheduler: str | None, pro
         scheduler=scheduler,
         progress=progress,
     )
-    counted = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-    with engine, counted, serial_blas():  # the measures' products are too small for BLAS to share among threads
+    with (
+        engine,
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # the study counts them
+        serial_blas(),  # the measures' products are too small to share among threads
+    ):
         fits = validate(engine, bench, [*design.outer, design.final])
         tables, bootstrap_maps = _analyse(engine, design, fits, notes)
         tables |= core_tables(fits, samples, settings, tables)

@@ -81,8 +81,9 @@ class _OnGram(_Problem):
 
     def solve(self, C: float, tol: float) -> _Solution:
         # A C that bounds no multiplier leaves the margin hard, and so does any larger one.
-        dual, intercept, converged = found = self._hard if self._hard and self._hard_from <= C else self._libsvm(C, tol)
-        if converged and (np.abs(dual) < C * self.weight).all():
+        found = self._hard if self._hard and self._hard_from <= C else self._libsvm(C, tol)
+        dual, intercept, converged = found
+        if converged and (np.abs(dual) < 0.999 * C * self.weight).all():
             self._hard, self._hard_from = found, min(C, self._hard_from)
         weights, products = np.zeros(len(self.X), self.X.dtype), self.gram @ dual
         weights[self.rows], ridge = dual, float(dual @ products / 2)
