@@ -26,17 +26,9 @@ Differences graph(Index n_features, std::vector<Id> tails, std::vector<Id> heads
   return d;
 }
 
-}  // namespace
-
-Vector Differences::flow_of(std::span<const double> values) const {
-  Vector flow(n_slots() + 1);
-  for_each_link([&](Id slot, Id, Id) { flow[slot] = values[slot]; });
-  return flow;
-}
-
-Differences Differences::of_grid(std::span<const bool> mask, std::span<const Index> shape, bool zero_outside) {
+Differences grid(Lattice cells) {
   Differences d;
-  const Lattice& lattice = d.lattice.emplace(mask, shape, zero_outside);
+  const Lattice& lattice = d.lattice.emplace(std::move(cells));
   d.n_features = static_cast<Id>(lattice.cells.size());
   d.n_sites = static_cast<Id>(lattice.nodes.size());
   d.n_axes = lattice.n_directions;
@@ -47,6 +39,18 @@ Differences Differences::of_grid(std::span<const bool> mask, std::span<const Ind
   }
   d.squared_norm = std::max(1.0, 4.0 * static_cast<double>(3 - std::ranges::count(linked, 0u)));
   return d;
+}
+
+}  // namespace
+
+Vector Differences::flow_of(std::span<const double> values) const {
+  Vector flow(n_slots() + 1);
+  for_each_link([&](Id slot, Id, Id) { flow[slot] = values[slot]; });
+  return flow;
+}
+
+Differences Differences::of_grid(std::span<const bool> mask, std::span<const Index> shape, bool zero_outside) {
+  return grid(Lattice(mask, shape, zero_outside));
 }
 
 Differences Differences::of_graph(Index n_features, std::span<const Id> edges, std::span<const double> weights) {
@@ -62,15 +66,18 @@ Differences Differences::of_graph(Index n_features, std::span<const Id> edges, s
   return graph(n_features, std::move(tails), std::move(heads), {weights.begin(), weights.end()});
 }
 
-Differences Differences::among(std::span<const Id> features) const {
-  std::vector<Id> numbers(n_features + 1, ground), kept_tails, kept_heads;  // numbers are by node + 1
+Differences Differences::among(std::span<const Id> features, std::vector<Id>& origins) const {
+  std::vector<Id> numbers(n_features + 1, ground);  // by node + 1
   for (Id j = 0; j < std::ssize(features); ++j) numbers[features[j] + 1] = j;
-  for_each_link([&](Id, Id tail, Id head) {
-    if (numbers[tail + 1] != numbers[head + 1])
-      kept_tails.push_back(numbers[tail + 1]), kept_heads.push_back(numbers[head + 1]);
+  if (lattice) return grid(Lattice(*lattice, numbers, origins));
+  std::vector<Id> kept_tails, kept_heads;
+  Vector kept_weights;
+  for_each_link([&](Id edge, Id tail, Id head) {
+    if (numbers[tail + 1] == numbers[head + 1]) return;
+    kept_tails.push_back(numbers[tail + 1]), kept_heads.push_back(numbers[head + 1]);
+    kept_weights.push_back(weights[edge]), origins.push_back(edge);
   });
-  Vector ones(kept_tails.size(), 1.0);
-  return graph(std::ssize(features), std::move(kept_tails), std::move(kept_heads), std::move(ones));
+  return graph(std::ssize(features), std::move(kept_tails), std::move(kept_heads), std::move(kept_weights));
 }
 
 }  // namespace structsparse

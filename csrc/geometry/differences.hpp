@@ -45,8 +45,9 @@ struct Differences {
   /// `edges` holds pairs of features, and `weights` one positive number per pair.
   static Differences of_graph(Index n_features, std::span<const Id> edges, std::span<const double> weights);
 
-  /// The links that touch some features, as a graph of those alone with unit weights. All others become ground.
-  [[nodiscard]] Differences among(std::span<const Id> features) const;
+  /// The links that touch some features, as an operator on those alone: all others become ground. `origins` gets each
+  /// of its sites' number here.
+  [[nodiscard]] Differences among(std::span<const Id> features, std::vector<Id>& origins) const;
 };
 
 }  // namespace structsparse

@@ -43,6 +43,19 @@ struct SiteBox {
   }
 };
 
+/// The block at a place, or the empty one, given the first block at or after each place.
+Id kept_block(std::span<const Id> firsts, Index place) { return firsts[place + 1] > firsts[place] ? firsts[place] : 0; }
+
+/// Joins small planes, given the first block of each.
+std::vector<Id> joined_planes(std::span<const Id> starts, Id end) {
+  constexpr Id fewest_blocks = 64;
+  std::vector<Id> planes{1};
+  for (const Id first : starts)
+    if (first >= planes.back() + fewest_blocks) planes.push_back(first);
+  if (planes.back() < end) planes.push_back(end);
+  return planes;
+}
+
 /// The sites' bounding box as planes of rows of blocks, whose axes are `axes`.
 struct Tiling {
   const SiteBox* box;
@@ -63,7 +76,6 @@ struct Tiling {
   }
 
   [[nodiscard]] Index stride(int d) const { return box->stride[axes[d]]; }
-  [[nodiscard]] Id block_at(Index place) const { return firsts[place + 1] > firsts[place] ? firsts[place] : 0; }
 
   /// Calls visit(place, its position, its first cell in the box, its number of cells).
   template <class Visit>
@@ -101,12 +113,12 @@ Lattice::Lattice(std::span<const bool> mask, std::span<const Index> shape, bool 
   const std::array<Index, 2> apart{tiling.size[1] * tiling.size[2], tiling.size[2]};
 
   tiling.for_each_place([&](Index place, Position at, const Id* first, Index count) {
-    const Id number = tiling.block_at(place);
+    const Id number = kept_block(tiling.firsts, place);
     if (number == 0) return;
     Block block;
     for (int d = 0; d + 1 < n_directions; ++d) {
-      if (at[d] > 0) block.before[d] = tiling.block_at(place - apart[d]);
-      if (at[d] + 1 < tiling.size[d]) block.after[d] = tiling.block_at(place + apart[d]);
+      if (at[d] > 0) block.before[d] = kept_block(tiling.firsts, place - apart[d]);
+      if (at[d] + 1 < tiling.size[d]) block.after[d] = kept_block(tiling.firsts, place + apart[d]);
     }
     for (Id lane = 0, cell = number * Lattice::lanes; lane < count; ++lane, ++cell) {
       const Id* node = first + lane * tiling.stride(2);
@@ -120,11 +132,43 @@ Lattice::Lattice(std::span<const bool> mask, std::span<const Index> shape, bool 
     blocks[number] = block;
   });
 
-  constexpr Id fewest_blocks = 64;  // smaller planes are joined
-  planes = {1};
+  std::vector<Id> starts;
   for (Index place = 0; place < std::ssize(tiling.firsts); place += n_directions == 1 ? 1 : apart[0])
-    if (const Id first = tiling.firsts[place]; first >= planes.back() + fewest_blocks) planes.push_back(first);
-  if (planes.back() < tiling.firsts.back()) planes.push_back(tiling.firsts.back());
+    starts.push_back(tiling.firsts[place]);
+  planes = joined_planes(starts, tiling.firsts.back());
+}
+
+Lattice::Lattice(const Lattice& whole, std::span<const Id> numbers, std::vector<Id>& origins)
+    : n_directions(whole.n_directions), cells(numbers.size() - std::ranges::count(numbers, ground)) {
+  const Index n_blocks = std::ssize(whole.blocks), along = n_directions - 1;
+  std::vector<std::uint32_t> inside(n_blocks + 1);
+  for (Index j = 0; j < std::ssize(whole.cells); ++j)
+    if (numbers[j + 1] != ground) inside[whole.cells[j] / lanes] |= 1u << whole.cells[j] % lanes;
+
+  std::vector<Id> firsts{0};  // by block of the whole: the first kept block at or after it
+  for (Index b = 0; b < n_blocks; ++b) {
+    Block block = whole.blocks[b];
+    block.features = inside[b];
+    for (Index d = 0; d < along; ++d) block.linked[d] &= inside[b] | inside[block.after[d]];
+    block.linked[along] &= inside[b] | inside[b] >> 1 | inside[b + 1] << (lanes - 1);
+    const bool used = block.features | block.linked[0] | block.linked[1] | block.linked[2];
+    // A link from a block's last lane leads to the next block in memory.
+    const bool kept = b == 0 || b == n_blocks - 1 || used || blocks.back().linked[along] >> (lanes - 1);
+    firsts.push_back(firsts.back() + kept);
+    if (!kept) continue;
+    blocks.push_back(block);
+    for (Id cell = static_cast<Id>(b * lanes); cell < (b + 1) * lanes; ++cell) {
+      const Id node = numbers[whole.nodes[cell] + 1];
+      if (node != ground) cells[node] = static_cast<Id>(nodes.size());
+      nodes.push_back(node), origins.push_back(cell);
+    }
+  }
+  for (Block& block : blocks)
+    for (auto* neighbours : {&block.before, &block.after})
+      for (Id& b : *neighbours) b = kept_block(firsts, b);
+  std::vector<Id> starts = whole.planes;
+  for (Id& b : starts) b = firsts[b];
+  planes = joined_planes(starts, starts.back());
 }
 
 }  // namespace structsparse

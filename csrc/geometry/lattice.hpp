@@ -33,6 +33,10 @@ struct Lattice {
   /// Forward differences in a C-ordered mask of 1 to 3 axes. With `zero_outside`, of the image extended by zeros.
   Lattice(std::span<const bool> mask, std::span<const Index> shape, bool zero_outside);
 
+  /// The blocks with links that touch some features. `numbers` renames each node + 1, and makes the others ground.
+  /// `origins` gets each cell's cell in `whole`.
+  Lattice(const Lattice& whole, std::span<const Id> numbers, std::vector<Id>& origins);
+
   /// The node that a cell's difference in a direction leads to, or its own if there is none.
   [[nodiscard]] Id head(Id direction, Id cell) const noexcept {
     const Block& block = blocks[cell / lanes];

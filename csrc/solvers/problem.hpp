@@ -47,7 +47,7 @@ struct Solution {
 
   /// A solve that got nowhere may have overflowed, and is no start for the next.
   void forget_if_hopeless(const Settings& settings) {
-    if (!is_open(settings) || iterations == 0 || gap < objective / 2) return;
+    if (!is_open(settings) || iterations == 0 || gap <= objective / 2) return;
     std::ranges::fill(weights, 0.0);
     flow.clear();
     started = false;

@@ -20,14 +20,14 @@ void check(const HostDesign& design, const Geometry& geometry, const Problem& pr
 }
 
 void take_shortcuts(const HostDesign& design, const Geometry& geometry, std::span<Problem> problems,
-                    const Settings& settings, const Solve& solve_part, const Stop& stop) {
+                    const Settings& settings, bool single, const Solve& solve_part, const Stop& stop) {
   std::vector<Problem*> sparse, dense, screened;
   for (Problem& problem : problems) {
     if (suits_sparse_path(design, geometry, problem.strengths)) sparse.push_back(&problem);
     if (suits_row_space(design, geometry, problem.strengths)) dense.push_back(&problem);
-    if (suits_screening(design, geometry, problem.strengths)) screened.push_back(&problem);
+    if (suits_screening(design, geometry, problem)) screened.push_back(&problem);
   }
-  solve_screened(design, geometry, screened, settings, solve_part, stop);
+  solve_screened(design, geometry, screened, settings, single, solve_part, stop);
   const Tasks tasks = geometry.tasks.value_or(Tasks{});
   solve_sparse_path(design, tasks, sparse, settings, stop);
   if (!dense.empty()) solve_in_row_space(design, tasks, dense, settings, stop);
@@ -64,7 +64,7 @@ void solve(const HostDesign& design, const Geometry& geometry, std::span<Problem
     if (single) solve_spatial<Cpu, float>(x, layout, some, own, stop);
     solve_spatial<Cpu, double>(x, layout, some, own, stop);
   };
-  if (settings.shortcuts) take_shortcuts(design, geometry, problems, settings, solve_one_task, stop);
+  if (settings.shortcuts) take_shortcuts(design, geometry, problems, settings, single, solve_one_task, stop);
   if (geometry.tasks) return solve_tasks(design, geometry, problems, settings, stop);
   solve_one_task(design, geometry, problems, settings);
 }

@@ -9,13 +9,13 @@ namespace structsparse {
 namespace {
 
 /// The logs of the level and of each strength's ratio to it.
-using Place = std::array<double, 6>;
+using Place = std::array<double, 7>;
 
 Place place_of(const Problem& problem) {
   const Strengths& s = problem.strengths;
   const auto share = [&](double strength) { return 3 * std::log(std::max(strength / penalty_level(s), 1e-6)); };
-  return {std::log(penalty_level(s)), share(s.l1),   share(s.l2), share(s.group),
-          share(s.net + s.graphnet),  share(s.trace)};
+  return {std::log(penalty_level(s)), share(s.l1),    share(s.l2),    share(s.group),
+          share(s.net + s.graphnet),  share(s.trace), share(s.tv) / 3};
 }
 
 double distance(const Place& a, const Place& b) { return std::sqrt(squared_distance(a, b.data())); }
