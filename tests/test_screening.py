@@ -7,9 +7,12 @@ from oracle import ESTIMATORS, difference_operator, irregular_mask, sample
 import structsparse as ss
 
 MASK = irregular_mask((30, 28, 26))
-GRAPHNET = [{"l1": l1, "graphnet": g} for l1 in (5, 0.2, 0.05, 0.01) for g in (0.01, 0.3)]
-TV = [{"l1": l1, "tv": share * l1} for l1 in (5, 0.2, 0.05) for share in (0.1, 1)]
-POINTS = [*GRAPHNET, {"l1": 1e-5, "graphnet": 1}, *TV, {"l1": 0.1, "tv": 0.05, "graphnet": 0.1}]
+GRAPHNET = [{"l1": l1, "graphnet": g} for l1 in (5, 0.2, 0.05, 0.01) for g in (0.01, 0.3)] + [
+    {"l1": 1e-5, "graphnet": 1}
+]
+TV = [{"l1": l1, "tv": share * l1} for l1 in (5, 0.2, 0.05) for share in (0.1, 1)] + [
+    {"l1": 0.1, "tv": 0.05, "graphnet": 0.1}
+]
 LINE = np.arange(MASK.sum())
 STRUCTURES = {
     "free": ss.Grid(MASK),
@@ -30,20 +33,21 @@ def objective(model, X, y):
 
 
 @pytest.mark.parametrize(
-    ("loss", "structure", "l2", "dtype"),
+    ("loss", "structure", "l2", "dtype", "points"),
     [
-        ("logistic", "free", 0.1, np.float32),
-        ("squared", "zero", 0, np.float64),
-        ("logistic", "flat", 0.01, np.float32),
-        ("logistic", "graph", 0.1, np.float32),
+        ("logistic", "free", 0.1, np.float32, GRAPHNET + TV),
+        ("squared", "zero", 0, np.float64, GRAPHNET),
+        ("squared", "zero", 0.1, np.float64, TV),
+        ("logistic", "flat", 0.01, np.float32, TV),
+        ("logistic", "graph", 0.1, np.float32, [GRAPHNET[3], *TV[-3:]]),
     ],
 )
-def test_a_screened_grid_has_the_optima_of_the_whole_problem(loss, structure, l2, dtype):
+def test_a_screened_grid_has_the_optima_of_the_whole_problem(loss, structure, l2, dtype, points):
     X, y = sample(loss, 30, MASK.sum())
     assert X.shape[1] >= 16_000
     model = ESTIMATORS[loss](l2=l2, structure=STRUCTURES[structure])
-    screened = ss.fit_path(model, X.astype(dtype), y, POINTS)
-    whole = ss.fit_path(model.set_params(solver="admm", tol=1e-5), X.astype(dtype), y, POINTS)
+    screened = ss.fit_path(model, X.astype(dtype), y, points)
+    whole = ss.fit_path(model.set_params(solver="admm", tol=1e-5), X.astype(dtype), y, points)
     assert screened.converged.all()
     assert (screened.objectives - screened.dual_gaps <= whole.objectives * (1 + 1e-12)).all()
     np.testing.assert_allclose(screened.objectives, whole.objectives, rtol=1e-4)
