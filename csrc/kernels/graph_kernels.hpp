@@ -23,14 +23,14 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
     const auto at_edge = [=, edges = edges_] STRUCTSPARSE_SHARED(Index e) {
       return terms.sums(edges.template slope<double>(w, e), {flow[e]}, edges.weights[e]);
     };
-    return std::bit_cast<DifferenceSums>(Device::template reduce<3, 1>(n_edges_, at_edge, gather_cost));
+    return std::bit_cast<DifferenceSums>(Device::template reduce<3, 1>(n_edges_, at_edge));
   }
 
   void smoothed_flow(const SiteTerms<T>& terms, T smoothing, const T* w, T* flow) override {
     const auto at_edge = [=, edges = edges_] STRUCTSPARSE_SHARED(Index e) {
       flow[e] = terms.smoothed_flow(edges.template slope<T>(w, e), smoothing, T(edges.weights[e]))[0];
     };
-    Device::for_each(n_edges_, at_edge, gather_cost);
+    Device::for_each(n_edges_, at_edge);
   }
 
   void ascend(const PrimalDualStep<T>& step, const T* ahead, T* flow) override {
@@ -38,13 +38,10 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
       const auto slope = edges.template slope<T>(ahead, e);
       flow[e] = step.hastened(edges.rates[e]).flow(std::array{flow[e]}, slope, T(edges.weights[e]))[0];
     };
-    Device::for_each(n_edges_, at_edge, gather_cost);
+    Device::for_each(n_edges_, at_edge);
   }
 
  private:
-  /// Work per element of a kernel that follows index tables, against one that streams.
-  static constexpr Index gather_cost = 8;
-
   struct Edges {
     const Id *tails, *heads;
     const double* weights;
@@ -76,7 +73,7 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
       for (Index lane = 0; lane < lanes; ++lane) totals[lane] = c[features[lane]] - totals[lane];
       for (Index lane = 0; lane < lanes; ++lane) out[features[lane]] = totals[lane];
     };
-    Device::for_each(n_slices_, at_slice, lanes * gather_cost);
+    Device::for_each(n_slices_, at_slice, lanes);
   }
 
   Tables<Device, Id> ids_;

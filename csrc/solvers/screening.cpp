@@ -156,7 +156,7 @@ class Screening {
       Cpu::for_each(p, [x = rest.data(), out = priority_.data(), unit = 1 / problem.strengths.l1](Index j) {
         out[j] = larger(std::abs(x[j]) * unit, out[j]);
       });
-      const LossPoint empty = problem.loss.empty_point();
+      const LossPoint& empty = problem.loss.empty_point();
       LossPoint point = empty;
       problem.loss.fit_unpenalised(open_[k].scores, point);
       const auto loss_dual = [&](double scale) { return problem.loss.dual(solution.residuals, scale); };
