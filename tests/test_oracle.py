@@ -87,11 +87,11 @@ def test_the_default_solver_on_awkward_columns_and_weights(loss, shape, l1, l2, 
         assert_solves(ESTIMATORS[loss](l1=l1, l2=l2, tol=1e-7, **extras), data, y, weights)
 
 
-@pytest.mark.parametrize("shape", [(420, 450), (450, 420)], ids=["wide", "tall"])
-def test_admm_with_a_factor_that_is_large_enough_to_keep(loss, shape):
-    X, y = sample(loss, *shape)
-    best = ESTIMATORS[loss](l1=0.01, l2=0.01, tol=1e-9).fit(X, y)
-    fitted = ESTIMATORS[loss](l1=0.01, l2=0.01, solver="admm", max_iter=100).fit(X.astype(np.float32), y)
+@pytest.mark.parametrize("shape", [(1000, 1020), (1020, 1000)], ids=["wide", "tall"])
+def test_admm_with_a_factor_that_is_large_enough_to_keep(shape):
+    X, y = sample("logistic", *shape)
+    best = ss.StructuredClassifier(l1=0.01, l2=0.01, tol=1e-9).fit(X, y)
+    fitted = ss.StructuredClassifier(l1=0.01, l2=0.01, solver="admm", max_iter=100).fit(X.astype(np.float32), y)
     assert fitted.converged_
     assert 0 <= fitted.objective_ - best.objective_ + best.dual_gap_ <= fitted.dual_gap_ + best.dual_gap_
 

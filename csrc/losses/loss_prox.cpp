@@ -54,8 +54,10 @@ void LossProx::solve(const Vector& offset, double slack) {
 }
 
 Index LossProx::patience() const {
-  // The squared loss's factor is exact until rho changes.
-  return loss_.kind == LossKind::squared ? 0 : system_->order() / 200;
+  // The squared loss's factor is exact until rho changes. A small one costs less than the iterations that a rougher
+  // prox can add on ill-conditioned X.
+  const Index order = system_->order();
+  return loss_.kind == LossKind::squared || order < 1000 ? 0 : order / 200;
 }
 
 void LossProx::factor() {

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y
 
 from structsparse._checks import boolean, by_name, integer, non_negative, non_negative_each
+from structsparse._frames import validated
 from structsparse._native import core, thread_count
 from structsparse.estimators.penalties import Strengths
 from structsparse.estimators.training import (
@@ -72,7 +73,7 @@ class LinearModel(BaseEstimator):
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
         else:
-            X, y = validate_data(self, X, y, **_X_FORMAT)
+            X, y = check_X_y(validated(self, X, reset=True, **_X_FORMAT), y, estimator=self, **_X_FORMAT)
         X = readable_in_place(X)
         check_trainable(X, thread_count(self.n_threads))
         if sample_weight is None:
@@ -119,7 +120,7 @@ class LinearModel(BaseEstimator):
         """coefs @ X.T, accumulated in double, so that a row's score does not depend on the other rows."""
         check_is_fitted(self)
         threads = thread_count(self.n_threads)
-        X = readable_in_place(validate_data(self, by_name(self, X), reset=False, **_X_FORMAT))
+        X = readable_in_place(validated(self, by_name(self, X), reset=False, **_X_FORMAT))
         return checked_product(X, self.coef_ if coefs is None else coefs, threads)
 
 

@@ -76,8 +76,11 @@ class Descent {
     Vector pressure(design_.n_columns);
     measure_pressure(problem_.strengths, correlation_.data(), design_.n_tasks(), pressure);
     for (Id place : support) pressure[place] = INFINITY;
-    std::vector<Id> places = leading_columns(pressure, 2 * std::ssize(support) + 40);
-    std::erase_if(places, [&](Id place) { return pressure[place] < 0.95; });
+    std::vector<Id> near, places;
+    for (Id place = 0; place < design_.n_columns; ++place)
+      if (pressure[place] >= 0.95) pressure[near.size()] = pressure[place], near.push_back(place);
+    pressure.resize(near.size());
+    for (Id k : leading_columns(pressure, 2 * std::ssize(support) + 40)) places.push_back(near[k]);
     // Neighbouring features are alike, and taking them in turn can need ten times the sweeps.
     std::ranges::shuffle(places, std::minstd_rand());
     return places;

@@ -29,7 +29,7 @@ std::vector<const double*> Panel::load(const WorkingSet& set, std::span<const Id
     wanted.push_back(set.columns()[place]);
     if (!kept_.contains(wanted.back())) missing.push_back(place);
   }
-  if (2 * (kept_.size() + missing.size()) > 3 * places.size())
+  if (2 * (kept_.size() + missing.size()) > 3 * places.size() + 128)
     std::erase_if(kept_, [&](const auto& entry) { return !std::ranges::binary_search(wanted, entry.first); });
 
   const Columns basis = unpenalised();

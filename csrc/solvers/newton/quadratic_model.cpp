@@ -135,9 +135,9 @@ Index QuadraticModel::minimise(double reduction, Index max_sweeps, const Stop& s
     auto& record = anderson.next();
     record.output.upload(weights_);
     for (Index j = 0; j < size; ++j) record.residual.data()[j] = roots[j] * (weights_[j] - input.data()[j]);
-    record.image = image_.download();
+    record.image.assign(image_.data(), image_.data() + image_.size());
     anderson.mix(input, image);
-    weights_ = input.download();
+    std::copy_n(input.data(), size, weights_.data());
     image_.upload(image);
   }
 }
