@@ -31,9 +31,9 @@ class NewtonSystem {
 
 /// For wide X: factors the n x n matrix I + H^1/2 A H^1/2. Problems share the Gram matrix.
 template <class T>
-class SampleSystem final : public NewtonSystem {
+class SampleSystemOf final : public NewtonSystem {
  public:
-  explicit SampleSystem(const SymmetricOf<T>& gram) : gram_(gram), factor_(gram.order()), roots_(gram.order()) {}
+  explicit SampleSystemOf(const SymmetricOf<T>& gram) : gram_(gram), factor_(gram.order()), roots_(gram.order()) {}
 
   bool factor(std::span<const double> curvatures, double rho) override {
     const Index n = gram_.order();
@@ -65,6 +65,8 @@ class SampleSystem final : public NewtonSystem {
   Vector roots_;
   double rho_ = 1;
 };
+
+using SampleSystem = SampleSystemOf<double>;
 
 /// For tall X: A x = X (rho I + X'HX)^-1 X'b, which needs only a p x p factor. X is less `means`.
 template <class Device>
@@ -143,7 +145,7 @@ template <class T>
 SystemFactory sample_systems(SymmetricOf<T> gram) {
   const T lift = 1 + 8 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<T>(gram.order()));
   for (Index i = 0; i < gram.order(); ++i) gram(i, i) *= lift;
-  return [gram = std::move(gram)] { return std::make_unique<SampleSystem<T>>(gram); };
+  return [gram = std::move(gram)] { return std::make_unique<SampleSystemOf<T>>(gram); };
 }
 
 /// Systems on the smaller side of X, so that memory stays linear in its size. `centred` says that the constant is

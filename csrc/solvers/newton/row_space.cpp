@@ -121,7 +121,7 @@ class RowSpaceLinearisation final : public Linearisation {
   const Index n_tasks_;
   std::vector<Index> task_;  // of each sample
   Symmetric kernel_;
-  SampleSystem<double> system_;
+  SampleSystem system_;
 };
 
 void solve_on_factor(const HostDesign& design, const Tasks& tasks, std::span<Problem* const> problems,

@@ -62,9 +62,12 @@ class SparsePath {
     measure(1);
   }
 
+  /// Then no column is outside the set, and none needs a rank.
+  [[nodiscard]] bool stays_whole() const { return set_.is_whole() && design_.n_columns <= 3 * min_columns; }
+
   /// Keeps the supports, and adds the columns that were nearest to entering.
   void choose_columns() {
-    if (set_.is_whole()) return;
+    if (stays_whole()) return;
     const Index p = design_.n_columns;
     Index largest = 0;
     for (const Estimate& estimate : estimates_) {
@@ -104,7 +107,7 @@ class SparsePath {
 
   /// Sets each of the next estimates' distance from the greatest pressure outside the set, and the priorities.
   void measure(std::size_t count) {
-    if (set_.is_whole()) {  // it stays so, and there is nothing outside it to measure
+    if (stays_whole()) {
       for (std::size_t k = 0; k < count; ++k) estimates_[finished_ + k].distance = 0;
       return;
     }

@@ -76,7 +76,7 @@ NewtonSystem* WorkingSet::factor(const TaskPenalty& penalty, const Vector&, cons
   } else {
     if (kernel_.order() == 0) kernel_ = Symmetric(n);
     plain ? update_kernel(active) : build_kernel(penalty.strengths, active, w, curvature);
-    if (!dynamic_cast<SampleSystem<double>*>(system_.get())) system_ = std::make_unique<SampleSystem<double>>(kernel_);
+    if (!dynamic_cast<SampleSystem*>(system_.get())) system_ = std::make_unique<SampleSystem>(kernel_);
   }
   return system_->factor(loss_curvatures, curvature) ? system_.get() : nullptr;
 }
