@@ -6,7 +6,7 @@ from itertools import product
 
 import cvxpy as cp
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from scipy.spatial import Delaunay
 from sklearn.base import is_classifier
 
@@ -26,8 +26,8 @@ def difference_operator(structure):
         weights = np.ones(len(edges))
     else:
         edges, weights = structure.edges, structure.weights
-    identity = np.eye(structure.n_features)
-    return [csr_array(np.array([identity[u] - identity[v] for u, v in edges]))], weights
+    identity, (tails, heads) = eye_array(structure.n_features, format="csr"), np.transpose(edges)
+    return [identity[tails] - identity[heads]], weights
 
 
 def _grid_operator(mask, zero_outside):

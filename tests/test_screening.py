@@ -1,4 +1,4 @@
-"""GraphNet and TV on X so wide that "auto" solves it on a part of the columns."""
+"""Sparse penalties on X so wide that "auto" solves it on a part of the columns."""
 
 import numpy as np
 import pytest
@@ -53,6 +53,19 @@ def test_a_screened_grid_has_the_optima_of_the_whole_problem(loss, structure, l2
     np.testing.assert_allclose(screened.objectives, whole.objectives, rtol=1e-4)
     for fitted in screened.estimators:
         assert fitted.objective_ == pytest.approx(objective(fitted, X.astype(dtype), y), rel=1e-10)
+
+
+@pytest.mark.parametrize("factors", [None, 0.5 + LINE % 900 % 4])
+@pytest.mark.parametrize("structure", [None, STRUCTURES["free"]])
+def test_screened_groups_and_factors_have_the_optima_of_the_whole_problem(structure, factors):
+    X, y = sample("logistic", 30, MASK.sum())
+    points = [{"group": 0.2}, {"group": 0.1, "l1": 0.05}, {"l1": 0.05}]
+    points += [{"l1": 0.1, "group": 0.05, "tv": 0.03}] * (structure is not None)
+    model = ss.StructuredClassifier(l2=0.05, structure=structure, groups=LINE % 900, penalty_factor=factors)
+    screened, whole = (ss.fit_path(model.set_params(solver=solver), X, y, points) for solver in ("auto", "admm"))
+    assert screened.converged.all()
+    assert (screened.objectives - screened.dual_gaps <= whole.objectives * (1 + 1e-12)).all()
+    np.testing.assert_allclose(screened.objectives, whole.objectives, rtol=1e-4)
 
 
 def test_threads_each_follow_a_part_of_a_long_grid():

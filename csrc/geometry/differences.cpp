@@ -66,9 +66,7 @@ Differences Differences::of_graph(Index n_features, std::span<const Id> edges, s
   return graph(n_features, std::move(tails), std::move(heads), {weights.begin(), weights.end()});
 }
 
-Differences Differences::among(std::span<const Id> features, std::vector<Id>& origins) const {
-  std::vector<Id> numbers(n_features + 1, ground);  // by node + 1
-  for (Id j = 0; j < std::ssize(features); ++j) numbers[features[j] + 1] = j;
+Differences Differences::among(std::span<const Id> numbers, std::vector<Id>& origins) const {
   if (lattice) return grid(Lattice(*lattice, numbers, origins));
   std::vector<Id> kept_tails, kept_heads;
   Vector kept_weights;
@@ -77,7 +75,8 @@ Differences Differences::among(std::span<const Id> features, std::vector<Id>& or
     kept_tails.push_back(numbers[tail + 1]), kept_heads.push_back(numbers[head + 1]);
     kept_weights.push_back(weights[edge]), origins.push_back(edge);
   });
-  return graph(std::ssize(features), std::move(kept_tails), std::move(kept_heads), std::move(kept_weights));
+  const Index n_kept = std::ssize(numbers) - std::ranges::count(numbers, ground);
+  return graph(n_kept, std::move(kept_tails), std::move(kept_heads), std::move(kept_weights));
 }
 
 }  // namespace structsparse

@@ -45,9 +45,9 @@ struct Differences {
   /// `edges` holds pairs of features, and `weights` one positive number per pair.
   static Differences of_graph(Index n_features, std::span<const Id> edges, std::span<const double> weights);
 
-  /// The links that touch some features, as an operator on those alone: all others become ground. `origins` gets each
-  /// of its sites' number here.
-  [[nodiscard]] Differences among(std::span<const Id> features, std::vector<Id>& origins) const;
+  /// The links that touch some features, as an operator on those alone. `numbers` renames each node + 1, and makes the
+  /// others ground. `origins` gets each new site's number here.
+  [[nodiscard]] Differences among(std::span<const Id> numbers, std::vector<Id>& origins) const;
 };
 
 }  // namespace structsparse

@@ -33,8 +33,7 @@ struct Lattice {
   /// Forward differences in a C-ordered mask of 1 to 3 axes. With `zero_outside`, of the image extended by zeros.
   Lattice(std::span<const bool> mask, std::span<const Index> shape, bool zero_outside);
 
-  /// The blocks with links that touch some features. `numbers` renames each node + 1, and makes the others ground.
-  /// `origins` gets each cell's cell in `whole`.
+  /// The blocks with links that touch some features: see Differences::among.
   Lattice(const Lattice& whole, std::span<const Id> numbers, std::vector<Id>& origins);
 
   /// The node that a cell's difference in a direction leads to, or its own if there is none.

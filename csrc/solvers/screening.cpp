@@ -1,5 +1,6 @@
 #include "solvers/screening.hpp"
 
+#include "penalties/part.hpp"
 #include "penalties/spatial.hpp"
 #include "solvers/tour.hpp"
 
@@ -7,19 +8,6 @@ namespace structsparse {
 namespace {
 
 Index fewest_columns(const HostDesign& design) { return std::max<Index>(2 * design.n_samples, 500); }
-
-/// A structure's links among some columns.
-struct Part {
-  std::vector<Id> origins;
-  Differences links;
-  std::vector<std::pair<Id, Id>> slots;  // of each link, here and in the whole
-
-  Part(const Differences& whole, std::span<const Id> columns) : links(whole.among(columns, origins)) {
-    links.for_each_link([&](Id slot, Id, Id) {
-      slots.emplace_back(slot, slot / links.n_sites * whole.n_sites + origins[slot % links.n_sites]);
-    });
-  }
-};
 
 /// Flows are kept in T.
 template <class T>
@@ -33,8 +21,9 @@ class Screening {
     for (std::size_t next = 0; next < tour.size() || !open_.empty();) {
       for (; open_.size() < batch && next < tour.size(); ++next) admit(*tour[next]);
       const Index kept = keep_supports(), size = fewest_columns(design_) + kept + std::min(2 * kept, kept / 2 + 6000);
-      const bool too_wide = 4 * size > design_.n_features;
-      if (!too_wide) solve_on(leading_columns(priority_, size)), certify();
+      const std::vector<Id> columns = leading_columns(priority_, size);
+      const bool too_wide = 4 * std::ssize(columns) > design_.n_features;
+      if (!too_wide) solve_on(columns), certify();
       last_ = open_.back();
       std::erase_if(open_, [&](const Open& each) { return release(each, too_wide); });
       if (too_wide) return;
@@ -62,7 +51,7 @@ class Screening {
     open.penalty->start_from(solution.flow);
     if (last_.problem && !solution.started) {
       std::ranges::copy(last_.problem->solution.weights, solution.weights.begin());
-      assign(open.penalty->flow, last_.penalty->flow);
+      if (open.penalty->flow.size() == last_.penalty->flow.size()) assign(open.penalty->flow, last_.penalty->flow);
       solution.started = true;
     }
     if (!priority_.empty()) return;
@@ -92,7 +81,7 @@ class Screening {
 
   void solve_on(const std::vector<Id>& columns) {
     const auto x = design_.columns(columns);
-    const Part part(*structure_.geometry.differences, columns);
+    const Part part(structure_.geometry, columns);
     std::vector<Vector> weights(open_.size(), Vector(columns.size()));
     std::vector<Problem> problems;
     Settings settings = settings_;
@@ -105,15 +94,17 @@ class Screening {
       start.weights = weights[k];
       start.started = dot(weights[k], weights[k]) > 0;
       start.iterations = whole.solution.iterations;
-      start.flow.resize(part.links.n_slots() + 1);
+      if (!whole.strengths.has_differences()) continue;
+      start.flow.resize(part.geometry.differences->n_slots() + 1);
       for (const auto& [own, origin] : part.slots) start.flow[own] = open_[k].penalty->flow.data()[origin];
     }
-    solve_(*x, Geometry{std::ssize(columns), &part.links, {}, {}, {}}, problems, settings);
+    solve_(*x, part.geometry, problems, settings);
     for (std::size_t k = 0; k < open_.size(); ++k) {
       const Solution& result = problems[k].solution;
       Solution& whole = open_[k].problem->solution;
       for (std::size_t j = 0; j < columns.size(); ++j) whole.weights[columns[j]] = weights[k][j];
-      for (const auto& [own, origin] : part.slots) open_[k].penalty->flow.data()[origin] = T(result.flow[own]);
+      if (!result.flow.empty())
+        for (const auto& [own, origin] : part.slots) open_[k].penalty->flow.data()[origin] = T(result.flow[own]);
       whole.residuals = result.residuals;
       whole.iterations = result.iterations;
       x->multiply(false, std::array<const double*, 1>{weights[k].data()}, std::array{open_[k].scores.data()});
@@ -137,7 +128,20 @@ class Screening {
     return rest;
   }
 
-  /// A column is as near to entering as what the flow leaves of its correlation is to l1.
+  /// A column is as near to entering as what the flow leaves of its correlation is to its threshold, or its group's.
+  void rank(const Strengths& s, const T* rest) {
+    const SeparableView<double> h = structure_.template separable<double>(s.l1, s.l2, s.group);
+    double* out = priority_.data();
+    if (h.n_groups == 0)
+      return Cpu::for_each(h.n_features,
+                           [=](Index j) { out[j] = larger(std::abs(rest[j]) / (h.l1 * h.factor(j)), out[j]); });
+    for (Index g = 0; g < h.n_groups; ++g) {
+      const Id first = h.group_starts[g], last = h.group_starts[g + 1];
+      const double gauge = group_gauge(h, rest, first, last) / h.factor(h.group_members[first]);
+      for (Id k = first; k < last; ++k) out[h.group_members[k]] = larger(gauge, out[h.group_members[k]]);
+    }
+  }
+
   void certify() {
     const Index p = design_.n_features;
     std::vector<const double*> from;
@@ -152,10 +156,7 @@ class Screening {
       Problem& problem = *open_[k].problem;
       Solution& solution = problem.solution;
       w.upload(solution.weights);
-      const Features rest = spread_flow(open_[k], w, correlations_[k]);
-      Cpu::for_each(p, [x = rest.data(), out = priority_.data(), unit = 1 / problem.strengths.l1](Index j) {
-        out[j] = larger(std::abs(x[j]) * unit, out[j]);
-      });
+      rank(problem.strengths, spread_flow(open_[k], w, correlations_[k]).data());
       const LossPoint& empty = problem.loss.empty_point();
       LossPoint point = empty;
       problem.loss.fit_unpenalised(open_[k].scores, point);
@@ -181,12 +182,11 @@ class Screening {
 
 bool suits_screening(const HostDesign& design, const Geometry& geometry, const Problem& problem) {
   const Strengths& s = problem.strengths;
-  if (!s.has_differences() || s.l1 == 0 || s.group > 0 || !geometry.differences || !geometry.factors.empty())
-    return false;
-  if (design.n_features < 32 * fewest_columns(design)) return false;
-  if (s.tv == 0) return true;
+  if (geometry.tasks || !s.has_sparsity() || design.n_features < 32 * fewest_columns(design)) return false;
+  if (std::ranges::count(geometry.factors, 0.0) > 0) return false;
+  if (s.tv == 0 && s.graphnet > 0) return true;
   // A ridge holds a weight to about l1 / l2, and so its worth to l1^2 / l2. Strong TV joins weights into wide regions.
-  const double least_support = problem.loss.empty_point().value * s.l2 / square(s.l1);
+  const double least_support = problem.loss.empty_point().value * s.l2 / square(s.l1 + s.group);
   return s.tv <= 2 * s.l1 && 100 * least_support <= static_cast<double>(design.n_features);
 }
 

@@ -8,7 +8,7 @@ namespace structsparse {
 
 using Solve = std::function<void(const HostDesign&, const Geometry&, std::span<Problem>, const Settings&)>;
 
-/// Whether the penalty is l1 with GraphNet or a weak TV, and X so wide that its support is probably a small part of it.
+/// Whether X is so wide, and the single task's penalty so sparse, that its support is probably a small part of X.
 bool suits_screening(const HostDesign& design, const Geometry& geometry, const Problem& problem);
 
 /// Has `solve` take a few neighbouring problems on the columns most likely to be active, with the other weights at 0,

@@ -23,9 +23,12 @@ void take_shortcuts(const HostDesign& design, const Geometry& geometry, std::spa
                     const Settings& settings, bool single, const Solve& solve_part, const Stop& stop) {
   std::vector<Problem*> sparse, dense, screened;
   for (Problem& problem : problems) {
-    if (suits_sparse_path(design, geometry, problem.strengths)) sparse.push_back(&problem);
-    if (suits_row_space(design, geometry, problem.strengths)) dense.push_back(&problem);
-    if (suits_screening(design, geometry, problem)) screened.push_back(&problem);
+    if (suits_sparse_path(design, geometry, problem.strengths))
+      sparse.push_back(&problem);
+    else if (suits_row_space(design, geometry, problem.strengths))
+      dense.push_back(&problem);
+    else if (suits_screening(design, geometry, problem))
+      screened.push_back(&problem);
   }
   solve_screened(design, geometry, screened, settings, single, solve_part, stop);
   const Tasks tasks = geometry.tasks.value_or(Tasks{});
