@@ -169,6 +169,17 @@ def test_paths_on_a_working_set_are_optimal_on_all_features(penalty, n_tasks, n_
         assert gap < 1e-3 * primal  # this dual point is first-order in the weights' error, so it is far looser
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_warm_start_that_all_but_interpolates_leaves_its_working_set(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(20, 3500)) + 3 * rng.normal(size=(20, 1))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=20)
+    model = ss.StructuredRegressor(l1=1, warm_start=True, max_iter=150)
+    top = ss.critical_scale(model, X, y)
+    for share in (3e-3, 1e-3):
+        assert model.set_params(l1=share * top).fit(X, y).converged_
+
+
 @pytest.mark.parametrize("penalty", ["l1", "l21"])
 def test_tasks_with_too_many_rows_for_newton_are_solved_by_coordinate_descent(penalty):
     X, y = sample("logistic", 2100, 720)

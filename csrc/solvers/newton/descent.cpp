@@ -41,7 +41,7 @@ class Descent {
     const std::vector<Id> support = set_.support(estimate_.weights), places = choose(support);
     const double each = sweep_time(std::ssize(places));
     const double left = newton_steps_ * newton_time(std::ssize(support) / 2 + std::ssize(places) / 2) - spent_;
-    if (left < 4 * each || !fits_in_memory(std::ssize(places))) return false;
+    if (places.empty() || left < 4 * each || !fits_in_memory(std::ssize(places))) return false;
     QuadraticModel model(panel_, panel_.load(set_, places, stop_), problem_, point_,
                          gathered(estimate_.weights, places), gathered(correlation_, places));
     const Index sweeps = model.minimise(reduction, static_cast<Index>(left / each), stop_);
@@ -150,11 +150,16 @@ bool descend(const WorkingSet& set, Panel& panel, Estimate& estimate, const Sett
   Solution& solution = estimate.problem->solution;
   Descent descent(set, panel, estimate, stop);
   const double goal = std::max(settings.tolerance, estimate.tolerance);
-  for (descent.conclude(settings); !estimate.will_do() && solution.is_open(settings); descent.conclude(settings)) {
+  descent.conclude(settings);
+  // Scaling the dual point can give a small gap while columns outside the set stay beyond their threshold. Without a
+  // step they would stay so for ever.
+  for (bool due = estimate.distance > 0; (due || !estimate.will_do()) && solution.iterations < settings.max_iterations;
+       due = false) {
     // A model is solved as closely as it is likely to be right, and no closer than the goal needs.
     const double gap = solution.gap / solution.objective;
     if (!descent.step(std::clamp(std::max(gap, 0.3 * goal / gap), 0.02, 0.25))) break;
     ++solution.iterations;
+    descent.conclude(settings);
   }
   estimate.settle(settings, descent.terms());
   estimate.distance = std::sqrt(solution.gap / solution.objective);

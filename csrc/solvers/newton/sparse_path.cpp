@@ -99,10 +99,16 @@ class SparsePath {
 
   /// Once coordinate descent has given up, Newton goes on alone until the tour is back at an empty model.
   void improve(Estimate& estimate) {
+    const auto newton = [&] { dual_newton(set_.design(), set_.geometry(), set_, estimate, settings_, stop_); };
     const bool has_newton = has_newton_system(design_);
-    if (descent_pays_ || estimate.stiffness == 0 || !has_newton)
-      descent_pays_ = descend(set_, *panel_, estimate, settings_, stop_);
-    if (!descent_pays_ && has_newton) dual_newton(set_.design(), set_.geometry(), set_, estimate, settings_, stop_);
+    if (has_newton && !descent_pays_ && estimate.stiffness > 0) return newton();
+    Estimate start = estimate;
+    descent_pays_ = descend(set_, *panel_, estimate, settings_, stop_);
+    if (descent_pays_ || !has_newton) return;
+    newton();
+    if (estimate.will_do() || !estimate.problem->solution.is_open(settings_)) return;
+    estimate = std::move(start);  // near interpolation, an unfinished descent can be a worse start than none
+    newton();
   }
 
   /// Sets each of the next estimates' distance from the greatest pressure outside the set, and the priorities.
