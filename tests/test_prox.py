@@ -157,6 +157,14 @@ def test_the_differences_are_those_of_the_definition(data, structure):
     np.testing.assert_array_equal(differences.adjoint(differences.apply(w)), operator.T @ (operator @ w))
 
 
+def test_the_differences_at_hubs_are_those_of_the_definition():
+    rng = np.random.default_rng(0)
+    edges = np.unique([(hub, j) for hub, degree in enumerate([63, 64, 65, 300]) for j in range(4, 4 + degree)], axis=0)
+    graph, w = ss.Graph(edges, n_features=310), rng.integers(-9, 9, 310).astype(float)
+    (operator,), _ = difference_operator(graph)
+    np.testing.assert_array_equal(graph.differences.adjoint(graph.differences.apply(w)), operator.T @ (operator @ w))
+
+
 BOX = ss.Grid(np.ones((6, 7), bool))
 IMAGE = np.random.default_rng(0).normal(size=(6, 7))
 

@@ -18,11 +18,11 @@ struct Incidence {
 };
 
 /// The same for vector instructions: slices of 16 features of similar degree, whose links are interleaved and padded
-/// with the last slot.
+/// with the last slot. A hub has a slice to itself, and its links are dealt over the lanes.
 struct SlicedIncidence {
   static constexpr Index lanes = 16;
 
-  std::vector<Id> features;  // by lane; a last slice that is not full repeats one
+  std::vector<Id> features;  // by lane; spare lanes repeat one, without its links
   std::vector<Id> starts;    // by slice, in rows of 16 links
   std::vector<Id> links;
 

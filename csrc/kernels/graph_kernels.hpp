@@ -70,8 +70,8 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
           totals[lane] += (link < 0 ? Out{-1} : Out{1}) * flow[larger(link, ~link)];
         }
       const Id* features = slices.features + slice * lanes;
-      for (Index lane = 0; lane < lanes; ++lane) totals[lane] = c[features[lane]] - totals[lane];
-      for (Index lane = 0; lane < lanes; ++lane) out[features[lane]] = totals[lane];
+      for (Index lane = 0; lane < lanes; ++lane) out[features[lane]] = c[features[lane]];
+      for (Index lane = 0; lane < lanes; ++lane) out[features[lane]] -= totals[lane];
     };
     Device::for_each(n_slices_, at_slice, lanes);
   }
