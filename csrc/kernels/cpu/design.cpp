@@ -52,8 +52,9 @@ struct Tile {
 template <class T, class Add>
 SymmetricOf<T> sum_of_grams(Index order, Index depth, const Stop& stop, Add&& add) {
   const Index slice = std::clamp<Index>((Index{1} << 19) / order, 256, 1024), n_slices = ceil_div(depth, slice);
-  // Each share has a matrix of its own: together they stay well under the size of X.
-  const Index n_shares = std::clamp<Index>(depth / (8 * order), 1, std::min<Index>(available_threads(), n_slices));
+  // Each share has a matrix of its own: unless they are small, together they stay well under the size of X.
+  const Index affordable = depth / (order > 1024 ? 8 * order : order);
+  const Index n_shares = std::clamp<Index>(affordable, 1, std::min<Index>(available_threads(), n_slices));
   std::vector<SymmetricOf<T>> shares(n_shares);
   parallel_tasks(n_shares, true, [&](Index share) {
     shares[share] = SymmetricOf<T>(order);

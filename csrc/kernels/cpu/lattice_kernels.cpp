@@ -112,7 +112,8 @@ class LatticeKernels final : public DifferenceKernels<Cpu, T> {
                             own.ahead.data(), flow, flow_moved.data(), ahead_moved.data(), step, h.l1,
                             1 / (T(run.curvature) + step.inertia + h.l2), run.graphnet > 0 || k % 8 != 0});
       }
-      run_waves(lattice_, static_cast<int>(stencils.size()), [&](int k, Halves halves, Index first, Index last) {
+      const auto cost = [&](Index b) { return run.graphnet == 0 && is_zero_block(own.w.data() + b * lanes) ? 1 : 4; };
+      run_waves(lattice_, static_cast<int>(stencils.size()), cost, [&](int k, Halves halves, Index first, Index last) {
         vectorised([&](auto) {
           const auto stencil = stencils[k];  // a copy that no store can alias
           if (halves != Halves::primal) stencil.ascend(first, last);

@@ -10,12 +10,13 @@
 
 namespace structsparse {
 
-/// The first plane of each of `count` shares with about equal blocks and at least `shortest` planes, and the end.
-inline std::vector<Index> even_shares(std::span<const Id> planes, Index count, Index shortest) {
-  const Index n_planes = std::ssize(planes) - 1;
+/// The first plane of each of `count` shares with about equal work and at least `shortest` planes, and the end. `work`
+/// is summed up to each plane.
+inline std::vector<Index> even_shares(std::span<const Index> work, Index count, Index shortest) {
+  const Index n_planes = std::ssize(work) - 1;
   std::vector<Index> seams{0};
   for (Index k = 1; k < count; ++k) {
-    const Index even = std::ranges::lower_bound(planes, planes.back() * k / count) - planes.begin();
+    const Index even = std::ranges::lower_bound(work, work.back() * k / count) - work.begin();
     seams.push_back(std::clamp(even, seams.back() + shortest, n_planes - (count - k) * shortest));
   }
   seams.push_back(n_planes);
@@ -28,9 +29,9 @@ enum class Halves { dual, primal, both };
 ///
 /// Each thread keeps its own share of the planes. It sends a wave through them in which each step trails the one before
 /// by a plane, and keeps one plane further from the neighbouring shares. The wedges that this leaves at the seams come
-/// second.
-template <class Take>
-void run_waves(const Lattice& lattice, int count, Take&& take) {
+/// second. The shares are evened out by cost(block), on a sample.
+template <class Cost, class Take>
+void run_waves(const Lattice& lattice, int count, Cost&& cost, Take&& take) {
   const std::vector<Id>& planes = lattice.planes;
   const Index n_planes = std::ssize(planes) - 1, wanted = std::clamp<Index>(n_planes / 16, 1, available_threads());
   // Deeper waves fall out of a core's own cache, and pay only if the lattice is beyond the shared one.
@@ -49,10 +50,15 @@ void run_waves(const Lattice& lattice, int count, Take&& take) {
       take(done + step, Halves::primal, planes[seam + step], planes[seam + step + 1]);
     }
   };
+  std::vector<Index> work(n_planes + 1);
+  for (Index x = 0; wanted > 1 && x < n_planes; ++x) {
+    work[x + 1] = work[x];
+    for (Index b = planes[x]; b < planes[x + 1]; b += 17) work[x + 1] += cost(b);
+  }
 #pragma omp parallel num_threads(wanted) if (wanted > 1)
   {
     const int own = omp_get_thread_num();
-    const std::vector<Index> seams = even_shares(planes, omp_get_num_threads(), 2 * depth + 2);
+    const std::vector<Index> seams = even_shares(work, omp_get_num_threads(), 2 * depth + 2);
     for (int done = 0; done < count; done += static_cast<int>(depth)) {
       const int steps = static_cast<int>(std::min<Index>(depth, count - done));
       wave(seams[own], seams[own + 1], done, steps);
