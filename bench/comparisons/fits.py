@@ -1,7 +1,7 @@
 """One ElasticNet-TV fit.
 
 On the brain cohort, from a cold start to `tol=1e-4`, through `fit`, with the Gram matrix and the certificate. Each
-time is the median of three, with one and two threads in turn. What a second thread gains on a shared machine changes
+time is the median of seven, with one and two threads in turn. What a second thread gains on a shared machine changes
 by the minute, so its gain on NumPy's `X @ w` is timed between the fits. The objective is recomputed in NumPy. The
 reference optima, for seed 0, are a separate NumPy implementation's.
 """
@@ -34,12 +34,13 @@ def _pass_time(X: Array, threads: int) -> float:
 
 def run(context: Context) -> Report:
     X, y, grid = context.brain()
-    rows, passes, speedups, memory = [], [], [], []
+    rows, passes, speedups, memory, repeats = [], [], [], [], 1 if context.quick else 7
     for l1, l2, tv in SIX_FITS:
         model = ss.StructuredClassifier(l1=l1, l2=l2, tv=tv, structure=grid, n_threads=2)
         added = timed_with_memory(model.fit, X, y)[2]
         runs = [
-            [(timed(model.set_params(n_threads=n).fit, X, y)[1], _pass_time(X, n)) for n in (2, 1)] for _ in range(3)
+            [(timed(model.set_params(n_threads=n).fit, X, y)[1], _pass_time(X, n)) for n in (2, 1)]
+            for _ in range(repeats)
         ]
         (two, shared_pass), (one, lone_pass) = np.median(runs, axis=0)
         assert model.converged_

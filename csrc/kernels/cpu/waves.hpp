@@ -29,7 +29,7 @@ enum class Halves { dual, primal, both };
 ///
 /// Each thread keeps its own share of the planes. It sends a wave through them in which each step trails the one before
 /// by a plane, and keeps one plane further from the neighbouring shares. The wedges that this leaves at the seams come
-/// second. The shares are evened out by cost(block), on a sample.
+/// second, in plain sweeps. The shares are evened out by cost(block), on a sample.
 template <class Cost, class Take>
 void run_waves(const Lattice& lattice, int count, Cost&& cost, Take&& take) {
   const std::vector<Id>& planes = lattice.planes;
@@ -44,11 +44,14 @@ void run_waves(const Lattice& lattice, int count, Cost&& cost, Take&& take) {
           take(done + step, x == low && first > 0 ? Halves::dual : Halves::both, planes[x], planes[x + 1]);
       }
   };
-  const auto wedge = [&](Index seam, int done, int steps) {
-    for (int step = 0; step < steps; ++step) {
-      take(done + step, Halves::both, planes[seam - step], planes[seam + step]);
-      take(done + step, Halves::primal, planes[seam + step], planes[seam + step + 1]);
-    }
+  const auto wedges = [&](Index first, Index last, int done, int steps) {
+    for (int step = 0; step < steps; ++step)
+      for (const Halves half : {Halves::dual, Halves::primal}) {
+        const Index from_seam = half == Halves::dual ? step : step + 1;
+        if (first > 0) take(done + step, half, planes[first], planes[first + from_seam]);
+        if (last < n_planes) take(done + step, half, planes[last - step], planes[last]);
+#pragma omp barrier
+      }
   };
   std::vector<Index> work(n_planes + 1);
   for (Index x = 0; wanted > 1 && x < n_planes; ++x) {
@@ -63,8 +66,7 @@ void run_waves(const Lattice& lattice, int count, Cost&& cost, Take&& take) {
       const int steps = static_cast<int>(std::min<Index>(depth, count - done));
       wave(seams[own], seams[own + 1], done, steps);
 #pragma omp barrier
-      if (own > 0) wedge(seams[own], done, steps);
-#pragma omp barrier
+      if (seams.size() > 2) wedges(seams[own], seams[own + 1], done, steps);
     }
   }
 }
