@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from oracle import irregular_mask, sample
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import structsparse as ss
@@ -27,6 +28,19 @@ def test_fits_repeat_exactly_and_thread_counts_agree():
     np.testing.assert_array_equal(fit(1).coef_, one.coef_)
     np.testing.assert_array_equal(fit(4).coef_, four.coef_)
     assert four.objective_ == pytest.approx(one.objective_, rel=one.tol)
+
+
+@pytest.mark.parametrize("shape", [(513, 1100), (1500, 449)], ids=["wide", "tall"])
+@pytest.mark.parametrize(("dtype", "order"), [(np.float32, "C"), (np.float64, "C"), (np.float64, "F")])
+def test_threads_that_share_a_gram_matrix_and_its_factor_take_the_steps_of_one(shape, dtype, order):
+    """Least squares takes one Newton step for its prox, so an error in either matrix would move the iterates."""
+    data, target = sample("squared", *shape)
+    data = data.astype(dtype, order=order)
+    model = ss.StructuredRegressor(l1=0.01, solver="admm", max_iter=4)
+    with pytest.warns(ConvergenceWarning):
+        one, three = (model.set_params(n_threads=n).fit(data, target).coef_ for n in (1, 3))
+    assert one.any()
+    np.testing.assert_allclose(three, one, atol=1e4 * np.finfo(dtype).eps * np.abs(one).max())
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
@@ -85,10 +99,12 @@ def test_ctrl_c_stops_the_core(monkeypatch, entry, call):
 
 
 @pytest.mark.parametrize("shape", [(70, 30, 40), (400, 300)])
-def test_threads_that_share_a_grid_take_the_steps_of_one(shape):
+@pytest.mark.parametrize("busy", [1, 0.3])
+def test_threads_that_share_a_grid_take_the_steps_of_one(shape, busy):
     """Each thread has its own slabs, so this checks the seams between them."""
     grid = ss.Grid(np.random.default_rng(0).random(shape) < 0.9)
     v = np.random.default_rng(1).normal(size=grid.n_features).astype(np.float32)
-    one, *others = (ss.prox.tv(v, 0.3, grid, tol=1e-3, n_threads=n) for n in (1, 2, 3))
+    v[int(busy * len(v)) :] = 0  # the seams move away from a part that is at rest
+    one, *others = (ss.prox.tv(v, 0.3, grid, tol=1e-5, n_threads=n) for n in (1, 2, 3))
     for other in others:
         np.testing.assert_array_equal(other, one)

@@ -10,9 +10,10 @@
 #define PREFIXED(prefix, name) JOIN(prefix, name)
 #define SYMBOL(name) PREFIXED(BLAS_SYMBOL_PREFIX, name)
 
-#define EACH_PRODUCT(APPLY) APPLY(ssyrk) APPLY(dsyrk) APPLY(ssymv) APPLY(dsymv) APPLY(strsv) APPLY(dtrsv)
+#define BOTH(APPLY, name) APPLY(s##name) APPLY(d##name)
+#define EACH_PRODUCT(APPLY) BOTH(APPLY, syrk) BOTH(APPLY, symv) BOTH(APPLY, trsv) BOTH(APPLY, trsm)
 #define EACH_ROUTINE(APPLY) \
-  EACH_PRODUCT(APPLY) APPLY(spotrf) APPLY(dpotrf) APPLY(dgemm) APPLY(dpstrf) APPLY(dgeqrf) APPLY(dsyevd) APPLY(dgesdd)
+  EACH_PRODUCT(APPLY) BOTH(APPLY, potrf) BOTH(APPLY, gemm) APPLY(dpstrf) APPLY(dgeqrf) APPLY(dsyevd) APPLY(dgesdd)
 #define DECLARE(name) std::remove_pointer_t<decltype(StructsparseBlas::name)> SYMBOL(name##_);
 #define ADDRESS(name) SYMBOL(name##_),
 

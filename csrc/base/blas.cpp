@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/threads.hpp"
+
 namespace structsparse {
 namespace {
 
@@ -27,6 +29,11 @@ void transform_in(std::span<double> x, double scale, Map&& map) {
   std::ranges::transform(values, x.begin(), [=](double value) { return value * unit * scale; });
 }
 
+/// The columns of a triangle that a thread takes at a time. BLAS is quicker on the whole, and on wide blocks.
+Index block_width(Index order) {
+  return order < 320 || available_threads() == 1 ? order : 32 * std::clamp<Index>(order / 256, 2, 8);
+}
+
 }  // namespace
 
 void multiply_dense(const MatrixView<double>& a, const MatrixView<double>& b, double* out, Index stride) {
@@ -41,20 +48,50 @@ void multiply_dense(const MatrixView<double>& a, const MatrixView<double>& b, do
 
 template <class T>
 void SymmetricOf<T>::add_gram(const MatrixView<T>& a, T sign, Index first) {
-  char lower = 'L', transpose = a.column_major ? 'N' : 'T';
-  int n = static_cast<int>(a.rows), k = static_cast<int>(a.columns);
-  int stride = static_cast<int>(a.stride), ld = static_cast<int>(order_);
-  T one = 1;
-  if (n == 0 || k == 0) return;
-  in_precision<T>(blas.ssyrk, blas.dsyrk)(&lower, &transpose, &n, &k, &sign, const_cast<T*>(a.data), &stride, &one,
-                                          &(*this)(first, first), &ld);
+  if (a.rows == 0 || a.columns == 0) return;
+  const Index width = a.columns < 32 ? a.rows : block_width(a.rows);
+  parallel_tasks(ceil_div(a.rows, width), true, [&](Index k) {
+    add_gram_columns(a.row_range(k * width, a.rows), sign, first + k * width, std::min(width, a.rows - k * width));
+  });
 }
 
 template <class T>
+void SymmetricOf<T>::add_gram_columns(const MatrixView<T>& a, T sign, Index first, Index count) {
+  char lower = 'L', left = a.column_major ? 'N' : 'T', right = a.column_major ? 'T' : 'N';
+  int n = static_cast<int>(count), below = static_cast<int>(a.rows - count), depth = static_cast<int>(a.columns);
+  int stride = static_cast<int>(a.stride), ld = static_cast<int>(order_);
+  T one = 1, *top = const_cast<T*>(a.data), *corner = &(*this)(first, first);
+  in_precision<T>(blas.ssyrk, blas.dsyrk)(&lower, &left, &n, &depth, &sign, top, &stride, &one, corner, &ld);
+  if (below > 0)
+    in_precision<T>(blas.sgemm, blas.dgemm)(&left, &right, &below, &n, &depth, &sign, const_cast<T*>(&a(count, 0)),
+                                            &stride, top, &stride, &one, corner + n, &ld);
+}
+
+/// By blocks of columns. The thread that updates the next block factors it, while the others update the rest.
+template <class T>
 bool SymmetricOf<T>::factor() {
-  char lower = 'L';
-  int n = static_cast<int>(order_), info = 0;
-  if (n > 0) in_precision<T>(blas.spotrf, blas.dpotrf)(&lower, &n, data(), &n, &info);
+  if (order_ == 0) return true;
+  const Index width = block_width(order_);
+  bool definite = factor_columns(0, width);
+  for (Index next = width; definite && next < order_; next += width)
+    parallel_tasks(ceil_div(order_ - next, width), true, [&](Index k) {
+      const Index first = next + k * width, count = std::min(width, order_ - first);
+      add_gram_columns({&(*this)(first, next - width), order_ - first, width, order_, true}, -1, first, count);
+      if (k == 0) definite = factor_columns(first, count);
+    });
+  return definite;
+}
+
+template <class T>
+bool SymmetricOf<T>::factor_columns(Index first, Index count) {
+  char lower = 'L', right = 'R', transposed = 'T', general = 'N';
+  int n = static_cast<int>(count), below = static_cast<int>(order_ - first - count), ld = static_cast<int>(order_);
+  int info = 0;
+  T one = 1, *corner = &(*this)(first, first);
+  in_precision<T>(blas.spotrf, blas.dpotrf)(&lower, &n, corner, &ld, &info);
+  if (info == 0 && below > 0)
+    in_precision<T>(blas.strsm, blas.dtrsm)(&right, &lower, &transposed, &general, &below, &n, &one, corner, &ld,
+                                            corner + n, &ld);
   return info == 0;
 }
 

@@ -51,6 +51,12 @@ class SymmetricOf {
   void solve_upper(std::span<double> x) const { solve_triangles(x, "T"); }
 
  private:
+  /// The first `count` columns of what add_gram adds.
+  void add_gram_columns(const MatrixView<T>& a, T sign, Index first, Index count);
+
+  /// Factors `count` columns, from which all earlier ones have been eliminated.
+  [[nodiscard]] bool factor_columns(Index first, Index count);
+
   void solve_triangles(std::span<double> x, std::string_view transposes) const;
 
   Index order_;

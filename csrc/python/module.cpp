@@ -65,7 +65,8 @@ std::vector<Solution> solve_all(const py::array& x, const Geometry& geometry, st
       solve(*design, geometry, problems, settings, single && sizeof(*view.data) < sizeof(double), stop);
     };
     // Threads cost a small batch more than they save, above all on a busy machine.
-    const Index work = (view.rows * view.columns + 200 * design->n_features) * std::ssize(problems);
+    const Index size = view.rows * view.columns, gram = size * std::min(view.rows, view.columns) / 64;
+    const Index work = (size + 200 * design->n_features) * std::ssize(problems) + gram;
     work < Index{1} << 22 ? run_alone(task) : run_interruptibly(threads, task);
   });
   std::vector<Solution> solutions;

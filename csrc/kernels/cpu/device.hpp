@@ -16,7 +16,14 @@ namespace structsparse {
 struct Cpu {
   static constexpr bool reads_host_memory = true;
 
-  static void* allocate(std::size_t bytes) { return std::memset(allocate_aligned(bytes), 0, bytes); }
+  /// Threads zero the stretches that they will work on, and so share the page faults.
+  static void* allocate(std::size_t bytes) {
+    auto* memory = static_cast<char*>(allocate_aligned(bytes));
+    in_shares(ceil_div(bytes, page_run), [=](Index k) {
+      std::memset(memory + k * page_run, 0, std::min<std::size_t>(page_run, bytes - k * page_run));
+    });
+    return memory;
+  }
   static void release(void* memory) noexcept { ReleaseAligned{}(memory); }
   static void copy(void* to, const void* from, std::size_t bytes) {
     if (bytes > 0) std::memcpy(to, from, bytes);
@@ -82,10 +89,17 @@ struct Cpu {
   /// Calls body(chunk, first, last) on consecutive parts of [0, n).
   template <class Body>
   static void for_each_chunk(Index n, Index cost, Body&& body) {
-    const Index size = chunk_size(cost), chunks = ceil_div(n, size);
-    const auto run = [&](Index chunk) {
+    const Index size = chunk_size(cost);
+    in_shares(ceil_div(n, size), [&](Index chunk) {
       vectorised([&](auto) { body(chunk, chunk * size, std::min(n, (chunk + 1) * size)); });
-    };
+    });
+  }
+
+ private:
+  static constexpr Index page_run = 1 << 15;  // bytes
+
+  template <class Run>
+  static void in_shares(Index chunks, Run&& run) {
     if (chunks < 4 || available_threads() == 1) {
       for (Index chunk = 0; chunk < chunks; ++chunk) run(chunk);
       return;
@@ -95,7 +109,6 @@ struct Cpu {
     for (Index chunk = 0; chunk < chunks; ++chunk) run(chunk);
   }
 
- private:
   static Index chunk_size(Index cost) { return std::max<Index>(8192 / cost, 1); }
 };
 
