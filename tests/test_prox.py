@@ -165,6 +165,16 @@ def test_the_differences_at_hubs_are_those_of_the_definition():
     np.testing.assert_array_equal(graph.differences.adjoint(graph.differences.apply(w)), operator.T @ (operator @ w))
 
 
+@pytest.mark.parametrize("degree", [15, 63, 64, 300])
+def test_tv_on_a_star_moves_the_hub_by_the_sum_of_its_edges(degree):
+    """While no leaf meets the hub, each edge's flow is at its bound."""
+    weights, leaves = np.linspace(0.5, 1.5, degree), np.resize([3.0, -2.0, 4.0], degree)
+    star = ss.Graph([(0, j + 1) for j in range(degree)], n_features=degree + 1, weights=weights)
+    flows = 0.01 * weights * np.sign(leaves)
+    out = ss.prox.tv(np.r_[0, leaves], 0.01, star, tol=1e-13)
+    np.testing.assert_allclose(out, np.r_[flows.sum(), leaves - flows], atol=1e-5)
+
+
 BOX = ss.Grid(np.ones((6, 7), bool))
 IMAGE = np.random.default_rng(0).normal(size=(6, 7))
 

@@ -15,14 +15,9 @@ Differences graph(Index n_features, std::vector<Id> tails, std::vector<Id> heads
   d.squared_weights = dot(weights, weights);
   d.tails = std::move(tails), d.heads = std::move(heads), d.weights = std::move(weights);
   const Incidence incidence(d);
-  d.incidence = SlicedIncidence(incidence, d.n_slots());
-  // Gershgorin on D D': an edge's row sums to the degrees of its two ends.
-  const auto degree = [&](Id node) { return node == ground ? 0 : incidence.at(node).size(); };
-  for (Id edge = 0; edge < d.n_sites; ++edge) {
-    d.rates.push_back(std::max(static_cast<float>(degree(d.tails[edge]) + degree(d.heads[edge])), 1.0f));
-    d.squared_norm = std::max<double>(d.squared_norm, d.rates.back());
-  }
-  for (float& rate : d.rates) rate = static_cast<float>(d.squared_norm) / rate;
+  for (Id edge = 0; edge < d.n_sites; ++edge)  // Gershgorin
+    d.squared_norm = std::max(d.squared_norm, static_cast<double>(incidence.row_sum(d.tails[edge], d.heads[edge])));
+  d.incidence = SlicedIncidence(d, incidence);
   return d;
 }
 

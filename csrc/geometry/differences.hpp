@@ -21,7 +21,6 @@ struct Differences {
 
   std::vector<Id> tails, heads;  // of a graph
   Vector weights;
-  std::vector<float> rates;  // factors of each edge's rows of D D' that keep its norm within squared_norm
   SlicedIncidence incidence;
 
   [[nodiscard]] Id n_slots() const noexcept { return n_axes * n_sites; }

@@ -20,7 +20,31 @@ Incidence::Incidence(const Differences& d) : starts(d.n_features + 1) {
   for_each_end([&](Id feature, Id link) { links[--starts[feature]] = link; });
 }
 
-SlicedIncidence::SlicedIncidence(const Incidence& incidence, Id last_slot) : starts{0} {
+Index Incidence::row_sum(Id tail, Id head) const {
+  const auto degree = [&](Id node) { return node == ground ? 0 : std::ssize(at(node)); };
+  return degree(tail) + degree(head);
+}
+
+SlicedIncidence::SlicedIncidence(const Differences& d, const Incidence& incidence) {
+  deal(incidence, d.n_slots());
+  const auto n_links = static_cast<Id>(links.size());
+  neighbours.resize(n_links), weights.resize(n_links), rates.assign(n_links, 1);
+  places.assign(d.n_sites, n_links);
+  for (Id k = 0, slice = 0; k < n_links; ++k) {
+    while (k == starts[slice + 1] * lanes) ++slice;
+    neighbours[k] = features[slice * lanes + k % lanes];
+    const Id edge = std::max(links[k], ~links[k]);
+    if (edge == d.n_slots()) continue;
+    const bool arrives = links[k] >= 0;
+    const Id other = arrives ? d.tails[edge] : d.heads[edge];
+    neighbours[k] = other == ground ? d.n_features : other;
+    weights[k] = d.weights[edge];
+    rates[k] = static_cast<float>(d.squared_norm) / static_cast<float>(incidence.row_sum(d.tails[edge], d.heads[edge]));
+    places[edge] = arrives ? k : ~k;
+  }
+}
+
+void SlicedIncidence::deal(const Incidence& incidence, Id last_slot) {
   constexpr Index window = 256 * lanes;  // features stay near their neighbours, whose flows they share
   constexpr Index hub_degree = 4 * lanes;
   const auto degree = [&](Id feature) { return std::ssize(incidence.at(feature)); };

@@ -29,26 +29,31 @@ class DifferenceKernels {
 
   virtual void smoothed_flow(const SiteTerms<T>& terms, T smoothing, const T* w, T* flow) = 0;
 
-  /// The dual half of a step.
-  virtual void ascend(const PrimalDualStep<T>& step, const T* ahead, T* flow) = 0;
-
   virtual void take_steps(const SeparableView<T>& h, const PrimalDualRun& run, const PrimalDualState<T>& state,
-                          const Stop& stop) {
-    Buffer<Device, T> ahead(h.n_features), rest(h.n_features);
-    for (int k = 0; k < run.count; ++k) {
-      stop.check();
-      const PrimalDualStep<T> step = run.step<T>(k);
-      ascend(step, k == 0 ? state.w : ahead.data(), state.flow);
-      subtract_adjoint(state.target, state.flow, rest.data());
-      T *w = state.w, *to = ahead.data(), *from = rest.data();
-      const auto pull = [=] STRUCTSPARSE_SHARED(Index j) { return from[j] + step.inertia * w[j]; };
-      shrink_each<Device>(h, T(run.curvature) + step.inertia, pull, [=] STRUCTSPARSE_SHARED(Index j, T next) {
-        to[j] = step.ahead(next, w[j]);
-        w[j] = next;
-      });
-    }
-  }
+                          const Stop& stop) = 0;
 };
+
+/// A run of steps in plain sweeps. dual_half(step, ahead, rest) moves the flow, and takes D'flow off `rest`. `ahead`
+/// has a last entry that stays 0.
+template <class Device, class T, class DualHalf>
+void alternate_halves(const SeparableView<T>& h, const PrimalDualRun& run, const PrimalDualState<T>& state,
+                      const Stop& stop, DualHalf&& dual_half) {
+  Buffer<Device, T> aheads(h.n_features + 1), rests(aheads.size());
+  const T* target = state.target;
+  T *w = state.w, *ahead = aheads.data(), *rest = rests.data();
+  Device::for_each(h.n_features, [=] STRUCTSPARSE_SHARED(Index j) { ahead[j] = w[j], rest[j] = target[j]; });
+  for (int k = 0; k < run.count; ++k) {
+    stop.check();
+    const PrimalDualStep<T> step = run.step<T>(k);
+    dual_half(step, ahead, rest);
+    const auto pull = [=] STRUCTSPARSE_SHARED(Index j) { return rest[j] + step.inertia * w[j]; };
+    shrink_each<Device>(h, T(run.curvature) + step.inertia, pull, [=] STRUCTSPARSE_SHARED(Index j, T next) {
+      ahead[j] = step.ahead(next, w[j]);
+      w[j] = next;
+      rest[j] = target[j];
+    });
+  }
+}
 
 // Each device also has
 //

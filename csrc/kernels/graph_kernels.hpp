@@ -13,8 +13,10 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
   explicit GraphKernels(const Differences& d)
       : n_slices_(std::ssize(d.incidence.starts) - 1),
         n_edges_(d.n_sites),
-        edges_{ids_.of(d.tails), ids_.of(d.heads), doubles_.of(d.weights), floats_.of(d.rates)},
-        slices_{ids_.of(d.incidence.features), ids_.of(d.incidence.starts), ids_.of(d.incidence.links)} {}
+        link_weights_(Buffer<Device, T>::from(d.incidence.weights)),
+        edges_{ids_.of(d.tails), ids_.of(d.heads), ids_.of(d.incidence.places), doubles_.of(d.weights)},
+        slices_{ids_.of(d.incidence.features),   ids_.of(d.incidence.starts), ids_.of(d.incidence.links),
+                ids_.of(d.incidence.neighbours), link_weights_.data(),        floats_.of(d.incidence.rates)} {}
 
   void subtract_adjoint(const T* c, const T* flow, T* out) override { subtract(c, flow, out); }
   void subtract_adjoint_exactly(const T* c, const T* flow, double* out) override { subtract(c, flow, out); }
@@ -33,19 +35,29 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
     Device::for_each(n_edges_, at_edge);
   }
 
-  void ascend(const PrimalDualStep<T>& step, const T* ahead, T* flow) override {
-    const auto at_edge = [=, edges = edges_] STRUCTSPARSE_SHARED(Index e) {
-      const auto slope = edges.template slope<T>(ahead, e);
-      flow[e] = step.hastened(edges.rates[e]).flow(std::array{flow[e]}, slope, T(edges.weights[e]))[0];
-    };
-    Device::for_each(n_edges_, at_edge);
+  /// Both ends of an edge keep its flow, as it arrives there, so that a step looks up one neighbour a link and no flow.
+  /// The two copies stay exact opposites, since the step is odd in the flow and the slope.
+  void take_steps(const SeparableView<T>& h, const PrimalDualRun& run, const PrimalDualState<T>& state,
+                  const Stop& stop) override {
+    const Index n_links = link_weights_.size();
+    Buffer<Device, T> inflows(n_links + 1);
+    T *inflow = inflows.data(), *flow = state.flow;
+    Device::for_each(
+        n_links, [=, links = slices_.links] STRUCTSPARSE_SHARED(Index k) { inflow[k] = signed_entry(flow, links[k]); });
+    alternate_halves<Device>(h, run, state, stop, [&](const PrimalDualStep<T>& step, const T* ahead, T* rest) {
+      ascend(step, ahead, inflow, rest);
+    });
+    Device::for_each(n_edges_, [=, places = edges_.places] STRUCTSPARSE_SHARED(Index e) {
+      flow[e] = signed_entry(inflow, places[e]);
+    });
   }
 
  private:
+  static constexpr Index lanes = SlicedIncidence::lanes;
+
   struct Edges {
-    const Id *tails, *heads;
+    const Id *tails, *heads, *places;
     const double* weights;
-    const float* rates;
 
     template <class Out>
     STRUCTSPARSE_SHARED std::array<Out, 1> slope(const T* w, Index edge) const {
@@ -55,20 +67,42 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
   };
 
   struct Slices {
-    const Id *features, *starts, *links;
+    const Id *features, *starts, *links, *neighbours;
+    const T* weights;
+    const float* rates;
   };
+
+  /// values[at], or -values[~at].
+  static STRUCTSPARSE_SHARED T signed_entry(const T* values, Id at) {
+    return (at < 0 ? T{-1} : T{1}) * values[larger(at, ~at)];
+  }
+
+  void ascend(const PrimalDualStep<T>& step, const T* ahead, T* inflow, T* rest) const {
+    const auto at_slice = [=, slices = slices_] STRUCTSPARSE_SHARED(Index slice) {
+      const Id* features = slices.features + slice * lanes;
+      T own[lanes], totals[lanes] = {};
+#pragma omp simd
+      for (Index lane = 0; lane < lanes; ++lane) own[lane] = ahead[features[lane]];
+      for (Index row = slices.starts[slice]; row < slices.starts[slice + 1]; ++row)
+#pragma omp simd
+        for (Index lane = 0; lane < lanes; ++lane) {
+          const Index k = row * lanes + lane;
+          const std::array slope{own[lane] - ahead[slices.neighbours[k]]};
+          totals[lane] += inflow[k] =
+              step.hastened(slices.rates[k]).flow(std::array{inflow[k]}, slope, slices.weights[k])[0];
+        }
+      for (Index lane = 0; lane < lanes; ++lane) rest[features[lane]] -= totals[lane];
+    };
+    Device::for_each(n_slices_, at_slice, lanes);
+  }
 
   template <class Out>
   void subtract(const T* c, const T* flow, Out* out) const {
-    constexpr Index lanes = SlicedIncidence::lanes;
     const auto at_slice = [=, slices = slices_] STRUCTSPARSE_SHARED(Index slice) {
       Out totals[lanes] = {};
       for (Index row = slices.starts[slice]; row < slices.starts[slice + 1]; ++row)
 #pragma omp simd
-        for (Index lane = 0; lane < lanes; ++lane) {
-          const Id link = slices.links[row * lanes + lane];
-          totals[lane] += (link < 0 ? Out{-1} : Out{1}) * flow[larger(link, ~link)];
-        }
+        for (Index lane = 0; lane < lanes; ++lane) totals[lane] += signed_entry(flow, slices.links[row * lanes + lane]);
       const Id* features = slices.features + slice * lanes;
       for (Index lane = 0; lane < lanes; ++lane) out[features[lane]] = c[features[lane]];
       for (Index lane = 0; lane < lanes; ++lane) out[features[lane]] -= totals[lane];
@@ -80,6 +114,7 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
   Tables<Device, float> floats_;
   Tables<Device, double> doubles_;
   Index n_slices_, n_edges_;
+  Buffer<Device, T> link_weights_;
   Edges edges_;
   Slices slices_;
 };

@@ -38,13 +38,13 @@ class LatticeKernels final : public DifferenceKernels<Cpu, T> {
     });
   }
 
-  void ascend(const PrimalDualStep<T>& step, const T* ahead, T* flow) override {
-    for_each_block([=, cells = packed(ahead, scratch().w)](const View& view) { view.ascend(step, cells, flow); });
-  }
-
   void take_steps(const SeparableView<T>& h, const PrimalDualRun& run, const PrimalDualState<T>& state,
                   const Stop& stop) override {
-    if (h.n_groups > 0 || h.factors) return DifferenceKernels<Cpu, T>::take_steps(h, run, state, stop);
+    const auto dual_half = [&, flow = state.flow](const PrimalDualStep<T>& step, const T* ahead, T* rest) {
+      for_each_block([=, cells = packed(ahead, scratch().w)](const View& view) { view.ascend(step, cells, flow); });
+      subtract(rest, flow, rest);
+    };
+    if (h.n_groups > 0 || h.factors) return alternate_halves<Cpu>(h, run, state, stop, dual_half);
     Scratch& own = scratch();
     packed(state.target, own.target);
     const T* w = packed(state.w, own.w);
@@ -59,9 +59,9 @@ class LatticeKernels final : public DifferenceKernels<Cpu, T> {
   static constexpr Index lanes = Lattice::lanes;
   static_assert(lanes == Cpu::lanes);
 
-  /// Arrays over cells, which are 0 on ground.
   struct Scratch {
-    Buffer<Cpu, T> target, w, ahead;
+    Buffer<Cpu, T> target, w, ahead;  // over cells, and 0 on ground
+    Shares shares;
   };
 
   /// Kernels that were made inside a parallel loop belong to one thread, whatever its number.
@@ -112,14 +112,14 @@ class LatticeKernels final : public DifferenceKernels<Cpu, T> {
                             own.ahead.data(), flow, flow_moved.data(), ahead_moved.data(), step, h.l1,
                             1 / (T(run.curvature) + step.inertia + h.l2), run.graphnet > 0 || k % 8 != 0});
       }
-      const auto cost = [&](Index b) { return run.graphnet == 0 && is_zero_block(own.w.data() + b * lanes) ? 1 : 4; };
-      run_waves(lattice_, static_cast<int>(stencils.size()), cost, [&](int k, Halves halves, Index first, Index last) {
-        vectorised([&](auto) {
-          const auto stencil = stencils[k];  // a copy that no store can alias
-          if (halves != Halves::primal) stencil.ascend(first, last);
-          if (halves != Halves::dual) stencil.descend(first, last);
-        });
-      });
+      run_waves(lattice_, static_cast<int>(stencils.size()), own.shares,
+                [&](int k, Halves halves, Index first, Index last) {
+                  vectorised([&](auto) {
+                    const auto stencil = stencils[k];  // a copy that no store can alias
+                    if (halves != Halves::primal) stencil.ascend(first, last);
+                    if (halves != Halves::dual) stencil.descend(first, last);
+                  });
+                });
     }
   }
 

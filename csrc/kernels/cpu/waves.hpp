@@ -10,18 +10,35 @@
 
 namespace structsparse {
 
-/// The first plane of each of `count` shares with about equal work and at least `shortest` planes, and the end. `work`
-/// is summed up to each plane.
-inline std::vector<Index> even_shares(std::span<const Index> work, Index count, Index shortest) {
-  const Index n_planes = std::ssize(work) - 1;
-  std::vector<Index> seams{0};
-  for (Index k = 1; k < count; ++k) {
-    const Index even = std::ranges::lower_bound(work, work.back() * k / count) - work.begin();
-    seams.push_back(std::clamp(even, seams.back() + shortest, n_planes - (count - k) * shortest));
+/// The planes [seams[k], seams[k + 1]) are thread k's. Blocks at rest cost little and cores differ in speed, so the
+/// seams follow the threads' measured times.
+struct Shares {
+  std::vector<Index> seams;
+  Index shortest = 0;
+
+  Shares() = default;
+
+  /// With about as many blocks in each.
+  Shares(std::span<const Id> planes, Index count, Index fewest_planes) : seams{0}, shortest(fewest_planes) {
+    const Index n_planes = std::ssize(planes) - 1;
+    for (Index k = 1; k < count; ++k) {
+      const Index even = std::ranges::lower_bound(planes, planes.back() * k / count) - planes.begin();
+      seams.push_back(std::clamp(even, seams.back() + shortest, n_planes - (count - k) * shortest));
+    }
+    seams.push_back(n_planes);
   }
-  seams.push_back(n_planes);
-  return seams;
-}
+
+  [[nodiscard]] Index count() const noexcept { return std::ssize(seams) - 1; }
+
+  /// A share gives a plane to its neighbour if it took longer by more than a plane's time.
+  void even_out(std::span<const double> seconds) {
+    const auto has_spare = [&](Index k, Index other) {
+      const Index size = seams[k + 1] - seams[k];
+      return size > shortest && seconds[k] - seconds[other] > 1.5 * seconds[k] / static_cast<double>(size);
+    };
+    for (Index k = 1; k < count(); ++k) seams[k] += has_spare(k, k - 1) - has_spare(k - 1, k);
+  }
+};
 
 enum class Halves { dual, primal, both };
 
@@ -29,9 +46,9 @@ enum class Halves { dual, primal, both };
 ///
 /// Each thread keeps its own share of the planes. It sends a wave through them in which each step trails the one before
 /// by a plane, and keeps one plane further from the neighbouring shares. The wedges that this leaves at the seams come
-/// second, in plain sweeps. The shares are evened out by cost(block), on a sample.
-template <class Cost, class Take>
-void run_waves(const Lattice& lattice, int count, Cost&& cost, Take&& take) {
+/// second, in plain sweeps. `shares` carries over from one call to the next.
+template <class Take>
+void run_waves(const Lattice& lattice, int count, Shares& shares, Take&& take) {
   const std::vector<Id>& planes = lattice.planes;
   const Index n_planes = std::ssize(planes) - 1, wanted = std::clamp<Index>(n_planes / 16, 1, available_threads());
   // Deeper waves fall out of a core's own cache, and pay only if the lattice is beyond the shared one.
@@ -53,21 +70,24 @@ void run_waves(const Lattice& lattice, int count, Cost&& cost, Take&& take) {
 #pragma omp barrier
       }
   };
-  std::vector<Index> work(n_planes + 1);
-  for (Index x = 0; wanted > 1 && x < n_planes; ++x) {
-    work[x + 1] = work[x];
-    for (Index b = planes[x]; b < planes[x + 1]; b += 17) work[x + 1] += cost(b);
-  }
+  const Shares before = shares;
+  Vector seconds(wanted);
 #pragma omp parallel num_threads(wanted) if (wanted > 1)
   {
-    const int own = omp_get_thread_num();
-    const std::vector<Index> seams = even_shares(work, omp_get_num_threads(), 2 * depth + 2);
+    const int own = omp_get_thread_num(), team = omp_get_num_threads();
+    Shares agreed = before.count() == team ? before : Shares(planes, team, 2 * depth + 2);
     for (int done = 0; done < count; done += static_cast<int>(depth)) {
       const int steps = static_cast<int>(std::min<Index>(depth, count - done));
-      wave(seams[own], seams[own + 1], done, steps);
+      const Index first = agreed.seams[own], last = agreed.seams[own + 1];
+      const double start = omp_get_wtime();
+      wave(first, last, done, steps);
+      if (team == 1) continue;
+      seconds[own] = omp_get_wtime() - start;
 #pragma omp barrier
-      if (seams.size() > 2) wedges(seams[own], seams[own + 1], done, steps);
+      agreed.even_out(seconds);  // the wedges' barriers come before any thread writes its time again
+      wedges(first, last, done, steps);
     }
+    if (own == 0) shares = std::move(agreed);
   }
 }
 
