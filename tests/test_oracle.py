@@ -87,6 +87,30 @@ def test_the_default_solver_on_awkward_columns_and_weights(loss, shape, l1, l2, 
         assert_solves(ESTIMATORS[loss](l1=l1, l2=l2, tol=1e-7, **extras), data, y, weights)
 
 
+@pytest.mark.parametrize("shape", [(30, 70), (90, 12)], ids=["wide", "tall"])
+@pytest.mark.parametrize(("l1", "l2"), [(0.03, 0), (2e-4, 0), (2e-4, 0.05)])
+def test_the_default_solver_with_penalty_factors(loss, shape, l1, l2):
+    factors = np.random.default_rng(1).permutation(np.geomspace(0.03, 30, shape[1]))
+    assert_solves(ESTIMATORS[loss](l1=l1, l2=l2, penalty_factor=factors, tol=1e-7), *sample(loss, *shape))
+
+
+def test_a_lasso_with_factors_on_a_working_set_is_the_lasso_of_rescaled_columns(loss):
+    X, y = sample(loss, 40, 9000)
+    factors, points = np.random.default_rng(1).lognormal(0, 1, 9000), [{"l1": l1} for l1 in np.geomspace(3, 1e-3, 9)]
+    own = ss.fit_path(ESTIMATORS[loss](l2=0, penalty_factor=factors, tol=1e-8), X, y, points)
+    plain = ss.fit_path(ESTIMATORS[loss](l2=0, tol=1e-8), X / factors, y, points)
+    assert own.converged.all()
+    assert own.n_iters.max() < 100  # which ADMM would be far beyond
+    np.testing.assert_allclose(own.objectives, plain.objectives, rtol=2e-8)
+
+
+def test_newton_finishes_a_fit_with_factors_whose_columns_are_too_alike_for_descent(loss):
+    X, y = sample(loss, 60, 400)
+    X, factors = np.cumsum(X, axis=1), np.random.default_rng(1).lognormal(0, 1, 400)
+    model = ESTIMATORS[loss](l1=1e-3, l2=1e-3, penalty_factor=factors, tol=1e-7, max_iter=60).fit(X, y)
+    oracle_for(model, X, y).assert_solved(model)
+
+
 @pytest.mark.parametrize("shape", [(1000, 1020), (1020, 1000)], ids=["wide", "tall"])
 def test_admm_with_a_factor_that_is_large_enough_to_keep(shape):
     X, y = sample("logistic", *shape)

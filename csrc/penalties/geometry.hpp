@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "geometry/differences.hpp"
@@ -15,6 +16,8 @@ struct Geometry {
   Groups groups;
   Vector factors;  // one per feature and constant within a group, or empty if all are 1
   std::optional<Tasks> tasks;
+
+  [[nodiscard]] bool penalises_all() const { return std::ranges::count(factors, 0.0) == 0; }
 
   static Geometry of_tasks(Index n_columns, const Tasks& tasks) {
     return {n_columns * tasks.count, nullptr, Groups::across(tasks.count, n_columns), {}, tasks};

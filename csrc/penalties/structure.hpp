@@ -19,7 +19,7 @@ class Structure {
  public:
   explicit Structure(const Geometry& host)
       : geometry(host),
-        all_penalised(std::ranges::all_of(host.factors, [](double factor) { return factor > 0; })),
+        all_penalised(host.penalises_all()),
         factors_(Buffer<Device, T>::from(host.factors)),
         exact_factors_(Buffer<Device, double>::from(host.factors)) {
     require(host.factors.empty() || std::ssize(host.factors) == host.n_features, "the penalty factors do not match");

@@ -33,6 +33,7 @@ double common_shift(std::span<const double> v, double l1, double curvature, doub
 TaskPenalty::TaskPenalty(const Geometry& geometry, const Strengths& given, const Stop& stop)
     : strengths(given), tasks(geometry.tasks.value()), geometry_(geometry), stop_(stop) {
   require(!strengths.has_differences(), "tv and graphnet are not penalties across tasks");
+  require(geometry.factors.empty() || tasks.count == 1, "penalty factors need a single task");
   if (strengths.net > 0 && !net_joins_l1(strengths, tasks)) parts_.push_back(Part::net);
   if (strengths.trace > 0) parts_.push_back(Part::trace);
   // Last, so that its zeros are exact.
@@ -42,6 +43,7 @@ TaskPenalty::TaskPenalty(const Geometry& geometry, const Strengths& given, const
 }
 
 void TaskPenalty::prox(const double* target, double curvature, double* w) {
+  if (!geometry_.factors.empty()) return shrink<Cpu>(separable(strengths.l2), curvature, target, w);
   curvature += strengths.l2;
   if (parts_.size() == 1) return shrink_part(parts_[0], target, curvature, w);
   // Invariant: target = curvature w + the flows.
@@ -68,7 +70,7 @@ SeparableView<double> TaskPenalty::separable(double l2) const {
   const Groups& rows = geometry_.groups;
   return {geometry_.n_features, strengths.group > 0 ? rows.size() : 0,
           strengths.l1,         l2,
-          strengths.group,      nullptr,
+          strengths.group,      geometry_.factors.empty() ? nullptr : geometry_.factors.data(),
           rows.starts.data(),   rows.members.data()};
 }
 

@@ -183,11 +183,13 @@ class Screening {
 bool suits_screening(const HostDesign& design, const Geometry& geometry, const Problem& problem) {
   const Strengths& s = problem.strengths;
   if (geometry.tasks || !s.has_sparsity() || design.n_features < 32 * fewest_columns(design)) return false;
-  if (std::ranges::count(geometry.factors, 0.0) > 0) return false;
+  if (!geometry.penalises_all()) return false;
   if (s.tv == 0 && s.graphnet > 0) return true;
   // A ridge holds a weight to about l1 / l2, and so its worth to l1^2 / l2. Strong TV joins weights into wide regions.
   const double least_support = problem.loss.empty_point().value * s.l2 / square(s.l1 + s.group);
-  return s.tv <= 2 * s.l1 && 100 * least_support <= static_cast<double>(design.n_features);
+  // Steps on a graph cost more than on a grid, and skip nothing.
+  const double columns_for_each = s.tv > 0 && geometry.differences && !geometry.differences->lattice ? 30 : 100;
+  return s.tv <= 2 * s.l1 && columns_for_each * least_support <= static_cast<double>(design.n_features);
 }
 
 void solve_screened(const HostDesign& design, const Geometry& geometry, std::span<Problem* const> problems,

@@ -10,6 +10,8 @@ namespace {
 
 void check(const HostDesign& design, const Geometry& geometry, const Problem& problem) {
   require(design.n_features == geometry.n_features, "the structure does not match X");
+  require(geometry.factors.empty() || std::ssize(geometry.factors) == design.n_features,
+          "the penalty factors do not match X");
   require(design.n_tasks() == (geometry.tasks ? geometry.tasks->count : 1), "the tasks do not match X");
   require(std::ranges::equal(problem.loss.unpenalised.starts, design.starts), "the targets do not match X");
   require(std::ssize(problem.solution.weights) == design.n_features, "the weights do not match X");
@@ -25,15 +27,14 @@ void take_shortcuts(const HostDesign& design, const Geometry& geometry, std::spa
   for (Problem& problem : problems) {
     if (suits_sparse_path(design, geometry, problem.strengths))
       sparse.push_back(&problem);
-    else if (suits_row_space(design, geometry, problem.strengths))
+    else if (suits_row_space(design, geometry, problem.strengths, std::ssize(problems)))
       dense.push_back(&problem);
     else if (suits_screening(design, geometry, problem))
       screened.push_back(&problem);
   }
   solve_screened(design, geometry, screened, settings, single, solve_part, stop);
-  const Tasks tasks = geometry.tasks.value_or(Tasks{});
-  solve_sparse_path(design, tasks, sparse, settings, stop);
-  if (!dense.empty()) solve_in_row_space(design, tasks, dense, settings, stop);
+  solve_sparse_path(design, geometry, sparse, settings, stop);
+  if (!dense.empty()) solve_in_row_space(design, geometry.tasks.value_or(Tasks{}), dense, settings, stop);
 }
 
 void solve_tasks(const HostDesign& design, const Geometry& geometry, std::span<Problem> problems,

@@ -42,8 +42,10 @@ class Descent {
     const double each = sweep_time(std::ssize(places));
     const double left = newton_steps_ * newton_time(std::ssize(support) / 2 + std::ssize(places) / 2) - spent_;
     if (places.empty() || left < 4 * each || !fits_in_memory(std::ssize(places))) return false;
+    const Vector& factors = set_.geometry().factors;
     QuadraticModel model(panel_, panel_.load(set_, places, stop_), problem_, point_,
-                         gathered(estimate_.weights, places), gathered(correlation_, places));
+                         gathered(estimate_.weights, places), gathered(correlation_, places),
+                         factors.empty() ? Vector(places.size(), 1) : gathered(factors, places));
     const Index sweeps = model.minimise(reduction, static_cast<Index>(left / each), stop_);
     spent_ += each * static_cast<double>(sweeps) + pass_time();
     Vector next(design_.n_features);
@@ -76,7 +78,7 @@ class Descent {
   /// The support, and the columns of highest pressure.
   [[nodiscard]] std::vector<Id> choose(const std::vector<Id>& support) const {
     Vector pressure(design_.n_columns);
-    measure_pressure(problem_.strengths, correlation_.data(), design_.n_tasks(), pressure);
+    measure_pressure(problem_.strengths, set_.geometry(), correlation_.data(), pressure);
     for (Id place : support) pressure[place] = INFINITY;
     std::vector<Id> near, places;
     for (Id place = 0; place < design_.n_columns; ++place)

@@ -42,7 +42,11 @@ void add_product(Index first, Index last, double scale, const double* a, const d
 
 }  // namespace
 
-void QuadraticModel::shrink(std::span<double> targets, const double* diagonal, const Strengths& s) {
+void QuadraticModel::shrink(std::span<double> targets, const double* diagonal, double factor) {
+  const Strengths s{.l1 = factor * strengths_.l1,
+                    .l2 = factor * strengths_.l2,
+                    .group = factor * strengths_.group,
+                    .net = factor * strengths_.net};
   const double pull = 2 * s.net, shift = pull > 0 ? common_shift(targets, s.l1, diagonal[0] + s.l2, pull, kinks_) : 0;
   double squared_norm = 0;
   for (double& target : targets) squared_norm += square(target = soft_threshold(target + shift, s.l1));
@@ -52,13 +56,12 @@ void QuadraticModel::shrink(std::span<double> targets, const double* diagonal, c
 
 template <int Bytes>
 double QuadraticModel::update(Index feature, std::span<double> next) {
-  static constexpr Strengths none;
   const Index *starts = panel_.starts.data(), first = feature * n_tasks_;
   const double *column = columns_[feature], *diagonal = &diagonal_[first], *correlation = &correlation_[first];
   double *w = &weights_[first], length = 0;
   for (Index t = 0; t < std::ssize(next); ++t)
     next[t] = diagonal[t] * w[t] + correlation[t] - product_sum<Bytes>(starts[t], starts[t + 1], column, image_.data());
-  shrink(next, diagonal, feature < n_penalised_ ? strengths_ : none);
+  shrink(next, diagonal, factors_[feature]);
   for (Index t = 0; t < std::ssize(next); ++t) {
     const double step = next[t] - std::exchange(w[t], next[t]);
     if (step == 0) continue;
@@ -95,21 +98,21 @@ void QuadraticModel::measure_diagonal() {
         diagonal[t] =
             1e-300 + product_sum<width>(starts[t], starts[t + 1], columns_[k], columns_[k], curvatures_.data());
       // The proxes of l21 and net are closed only under one curvature for all tasks, and a larger one still descends.
-      if (strengths_.group + strengths_.net > 0 && k < n_penalised_)
+      if (strengths_.group + strengths_.net > 0 && factors_[k] > 0)
         std::ranges::fill(diagonal, std::ranges::max(diagonal));
     }
   });
 }
 
 QuadraticModel::QuadraticModel(const Panel& panel, std::vector<const double*> columns, const Problem& problem,
-                               const LossPoint& point, Vector weights, Vector correlation)
+                               const LossPoint& point, Vector weights, Vector correlation, Vector factors)
     : panel_(panel),
       strengths_(problem.strengths),
       n_tasks_(std::ssize(panel.starts) - 1),
-      n_penalised_(std::ssize(columns)),
       columns_(std::move(columns)),
       weights_(std::move(weights)),
       correlation_(std::move(correlation)),
+      factors_(std::move(factors)),
       curvatures_(panel.length()),
       image_(panel.length()) {
   const Loss& loss = problem.loss;
@@ -117,6 +120,7 @@ QuadraticModel::QuadraticModel(const Panel& panel, std::vector<const double*> co
     for (Index k = 0; k < loss.unpenalised.size(); ++k)
       columns_.push_back(&panel.unpenalised().values[k * panel.length()]);
   for (Vector* each : {&weights_, &correlation_, &diagonal_}) each->resize(columns_.size() * n_tasks_);
+  factors_.resize(columns_.size());
   panel.lay_out([&](Index i) { return loss.weights[i] > 0 ? point.curvatures[i] / loss.weights[i] : 0; },
                 curvatures_.data());
   measure_diagonal();

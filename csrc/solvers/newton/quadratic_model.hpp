@@ -8,13 +8,13 @@ namespace structsparse {
 ///
 ///     min_d  -correlation.d + (X d)' H (X d) / 2 + P(w + d)
 ///
-/// Weights and correlations are stored feature by feature.
+/// Weights and correlations are stored feature by feature. Each feature has a factor of its penalty.
 class QuadraticModel {
  public:
   static constexpr Index cached_values = 1 << 17;  // of the columns, beyond which a sweep waits on memory
 
   QuadraticModel(const Panel& panel, std::vector<const double*> columns, const Problem& problem, const LossPoint& point,
-                 Vector weights, Vector correlation);
+                 Vector weights, Vector correlation, Vector factors);
 
   /// Coordinate descent with Anderson acceleration, until a sweep's step is `reduction` times the first's, or for about
   /// `max_sweeps`. Returns the number of sweeps.
@@ -33,13 +33,13 @@ class QuadraticModel {
   double update(Index feature, std::span<double> next);
 
   /// Replaces one feature's targets by the penalty's prox.
-  void shrink(std::span<double> targets, const double* diagonal, const Strengths& strengths);
+  void shrink(std::span<double> targets, const double* diagonal, double factor);
 
   const Panel& panel_;
   const Strengths& strengths_;
-  const Index n_tasks_, n_penalised_;
+  const Index n_tasks_;
   std::vector<const double*> columns_;  // the unpenalised ones last
-  Vector weights_, correlation_, diagonal_, kinks_;
+  Vector weights_, correlation_, factors_, diagonal_, kinks_;
   Panel::Column curvatures_, image_;  // H over the sample weights; that times the columns times d
 };
 

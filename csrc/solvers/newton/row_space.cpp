@@ -146,10 +146,14 @@ void solve_on_factor(const HostDesign& design, const Tasks& tasks, std::span<Pro
 
 }  // namespace
 
-bool suits_row_space(const HostDesign& design, const Geometry& geometry, const Strengths& s) {
+bool suits_row_space(const HostDesign& design, const Geometry& geometry, const Strengths& s, Index n_points) {
   if (s.has_sparsity() || s.has_differences() || !geometry.factors.empty()) return false;
   if (design.n_samples > std::min<Index>(design.n_columns, 4096)) return false;
-  return s.trace > 0 ? s.net == 0 && design.n_tasks() <= 48 : s.l2 > 0;
+  if (s.trace == 0) return s.l2 > 0;
+  // A tour takes about 7 Newton steps and 2 for each point, each with an n x n factor. ADMM's are by task.
+  const Index n = design.n_samples, steps = 7 + 2 * n_points;
+  const bool factors_pay = design.n_tasks() == 1 || n <= 256 || steps * n * n <= 600 * n_points * design.n_columns;
+  return s.net == 0 && design.n_tasks() <= 48 && factors_pay;
 }
 
 void solve_in_row_space(const HostDesign& design, const Tasks& tasks, std::span<Problem* const> problems,

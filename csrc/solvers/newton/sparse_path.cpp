@@ -8,15 +8,10 @@
 namespace structsparse {
 namespace {
 
-/// Across tasks the system is n x n.
-bool has_newton_system(const HostDesign& design) {
-  return design.n_tasks() == 1 || design.n_samples <= std::min<Index>(design.n_features, 2048);
-}
-
 class SparsePath {
  public:
-  SparsePath(const HostDesign& design, const Tasks& tasks, const Settings& settings, const Stop& stop)
-      : design_(design), tasks_(tasks), settings_(settings), stop_(stop), set_(design, tasks, stop) {}
+  SparsePath(const HostDesign& design, const Geometry& geometry, const Settings& settings, const Stop& stop)
+      : design_(design), geometry_(geometry), settings_(settings), stop_(stop), set_(design, geometry, stop) {}
 
   void follow(std::span<Problem* const> tour) {
     panel_.emplace(tour.front()->loss);
@@ -52,7 +47,7 @@ class SparsePath {
       std::ranges::sort(support);
       support.erase(std::ranges::unique(support).begin(), support.end());
       set_.select(support, {});
-      for (Index t = 0; t < tasks_.count; ++t)
+      for (Index t = 0; t < design_.n_tasks(); ++t)
         for (Id j : support) first.weights.push_back(w[t * design_.n_columns + j]);
     }
     problem.loss.fit_unpenalised(scores, first.dual);
@@ -60,6 +55,11 @@ class SparsePath {
     if (const double alignment = dot(first.dual.residuals, scores); alignment > 0)
       first.stiffness = alignment / dot(first.weights, first.weights);
     measure(1);
+  }
+
+  /// With tasks or factors the system is n x n.
+  [[nodiscard]] bool has_newton_system() const {
+    return set_.is_plain() || design_.n_samples <= std::min<Index>(design_.n_features, 2048);
   }
 
   /// Then no column is outside the set, and none needs a rank.
@@ -100,7 +100,7 @@ class SparsePath {
   /// Once coordinate descent has given up, Newton goes on alone until the tour is back at an empty model.
   void improve(Estimate& estimate) {
     const auto newton = [&] { dual_newton(set_.design(), set_.geometry(), set_, estimate, settings_, stop_); };
-    const bool has_newton = has_newton_system(design_);
+    const bool has_newton = has_newton_system();
     if (has_newton && !descent_pays_ && estimate.stiffness > 0) return newton();
     Estimate start = estimate;
     descent_pays_ = descend(set_, *panel_, estimate, settings_, stop_);
@@ -128,7 +128,7 @@ class SparsePath {
     Vector pressure(design_.n_columns);
     for (std::size_t k = 0; k < count; ++k) {
       Estimate& estimate = estimates_[finished_ + k];
-      measure_pressure(estimate.problem->strengths, to[k], tasks_.count, pressure);
+      measure_pressure(estimate.problem->strengths, geometry_, to[k], pressure);
       Cpu::for_each(design_.n_columns,
                     [a = priority_.data(), b = pressure.data()](Index j) { a[j] = larger(a[j], b[j]); });
       for (Id j : set_.columns()) pressure[j] = 0;
@@ -145,10 +145,10 @@ class SparsePath {
       const Estimate& estimate = estimates_[finished_];
       Solution& solution = estimate.problem->solution;
       const bool certified = solution.converged && estimate.distance == 0;
-      const bool stalled = !estimate.will_do() && (estimate.tolerance == 0 || !has_newton_system(design_));
+      const bool stalled = !estimate.will_do() && (estimate.tolerance == 0 || !has_newton_system());
       if (!certified && !stalled && solution.iterations < settings_.max_iterations && ++rounds_ < 100) return;
       write_weights(estimate);
-      if (!certified) certify(design_, Geometry::of_tasks(design_.n_columns, tasks_), {&estimate, 1}, settings_, stop_);
+      if (!certified) certify(design_, geometry_, {&estimate, 1}, settings_, stop_);
     }
   }
 
@@ -156,13 +156,13 @@ class SparsePath {
     const std::span<double> out = estimate.problem->solution.weights;
     const Index size = std::ssize(set_.columns());
     for (Id place : set_.support(estimate.weights))
-      for (Index t = 0; t < tasks_.count; ++t)
+      for (Index t = 0; t < design_.n_tasks(); ++t)
         out[t * design_.n_columns + set_.columns()[place]] = estimate.weights[t * size + place];
   }
 
   static constexpr double rough_tolerance = 0.05;
   const HostDesign& design_;
-  const Tasks& tasks_;
+  const Geometry& geometry_;
   const Settings& settings_;
   const Stop& stop_;
   WorkingSet set_;
@@ -178,16 +178,19 @@ class SparsePath {
 }  // namespace
 
 bool suits_sparse_path(const HostDesign& design, const Geometry& geometry, const Strengths& s) {
-  if (!geometry.tasks) return s.l1 > 0 && s.group == 0 && !s.has_differences() && geometry.factors.empty();
+  if (!geometry.tasks) return s.l1 > 0 && s.group == 0 && !s.has_differences() && geometry.penalises_all();
   if (!s.has_sparsity() || s.trace > 0 || (s.net > 0 && !TaskPenalty::net_joins_l1(s, *geometry.tasks))) return false;
   // Where tall tasks are tied together, ADMM's small exact systems beat coordinate descent.
   return design.n_tasks() == 1 || design.n_samples <= design.n_features || s.group + s.net == 0;
 }
 
-void solve_sparse_path(const HostDesign& design, const Tasks& tasks, std::span<Problem* const> problems,
+void solve_sparse_path(const HostDesign& design, const Geometry& geometry, std::span<Problem* const> problems,
                        const Settings& settings, const Stop& stop) {
+  if (problems.empty()) return;
+  Geometry as_tasks = Geometry::of_tasks(design.n_columns, geometry.tasks.value_or(Tasks{}));
+  as_tasks.factors = geometry.factors;
   follow_tours(problems,
-               [&](std::span<Problem* const> tour) { SparsePath(design, tasks, settings, stop).follow(tour); });
+               [&](std::span<Problem* const> tour) { SparsePath(design, as_tasks, settings, stop).follow(tour); });
 }
 
 }  // namespace structsparse

@@ -9,7 +9,7 @@ bool suits_sparse_path(const HostDesign& design, const Geometry& geometry, const
 
 /// Solves a few points in a row on a working set of columns, then checks them all in one pass over X. If no feature
 /// outside the set is beyond its threshold, none adds to the conjugate, so the gap on the set is the gap on X.
-void solve_sparse_path(const HostDesign& design, const Tasks& tasks, std::span<Problem* const> problems,
+void solve_sparse_path(const HostDesign& design, const Geometry& geometry, std::span<Problem* const> problems,
                        const Settings& settings, const Stop& stop);
 
 }  // namespace structsparse

@@ -17,9 +17,9 @@ class IdentitySystem final : public NewtonSystem {
 
 }  // namespace
 
-void measure_pressure(const Strengths& s, const double* correlation, Index n_tasks, Vector& pressure) {
+void measure_pressure(const Strengths& s, const Geometry& geometry, const double* correlation, Vector& pressure) {
   constexpr Index chunk = 512;
-  const Index p = std::ssize(pressure);
+  const Index p = std::ssize(pressure), n_tasks = geometry.tasks->count;
   parallel_tasks(ceil_div(p, chunk), p * n_tasks > 1 << 15, [&](Index k) {
     vectorised([&](auto) {
       const Index first = k * chunk, size = std::min(chunk, p - first);
@@ -29,6 +29,7 @@ void measure_pressure(const Strengths& s, const double* correlation, Index n_tas
         for (Index j = 0; j < size; ++j)
           peak[j] = larger(peak[j], std::abs(c[j])), beyond[j] += square(soft_threshold(c[j], l1));
       for (Index j = 0; j < size; ++j) out[j] = (std::sqrt(beyond[j]) + smaller(peak[j], l1)) * inverse;
+      if (!geometry.factors.empty()) std::transform(out, out + size, &geometry.factors[first], out, std::divides{});
     });
   });
 }
@@ -48,6 +49,8 @@ void WorkingSet::select(std::vector<Id> columns, std::span<Estimate> estimates) 
   copy_.reset();
   if (after < x_.n_columns) copy_ = x_.columns(columns_);
   geometry_ = Geometry::of_tasks(after, tasks_);
+  if (!factors_.empty())
+    for (const Id j : columns_) geometry_.factors.push_back(factors_[j]);
 }
 
 std::vector<Id> WorkingSet::support(const Vector& w) const {
@@ -66,7 +69,7 @@ NewtonSystem* WorkingSet::factor(const TaskPenalty& penalty, const Vector&, cons
                                  const Vector& loss_curvatures) {
   const std::vector<Id> active = support(w);
   const Index n = x_.n_samples;
-  const bool plain = tasks_.count == 1;  // then every penalty here is an elastic net
+  const bool plain = is_plain();
   if (plain && !active.empty() && 2 * std::ssize(active) < (n > 1024 ? 2 * n : n)) {
     active_copy_ = design().columns(active);
     zeros_.resize(active.size());
@@ -119,6 +122,10 @@ void WorkingSet::build_kernel(const Strengths& strengths, std::span<const Id> ac
     double squared_norm = 0, idle = 0;
     for (Index t = 0; t < n_tasks; ++t)
       squared_norm += square(w[t * size + active[k]]), idle += w[t * size + active[k]] == 0;
+    if (!factors_.empty()) {  // of one task, whose curvature includes l2 at a factor of 1
+      roots[k] = std::sqrt(curvature / (curvature + strengths.l2 * (geometry_.factors[active[k]] - 1)));
+      continue;
+    }
     // The Hessian of l21 or net is  pull (I - d d')  for the unit vector d along w, or along 1.
     const double norm = std::sqrt(squared_norm), pull = strengths.group / norm + 2 * strengths.net;
     const double along = strengths.net > 0 ? static_cast<double>(n_tasks) * curvature + pull * idle : curvature;

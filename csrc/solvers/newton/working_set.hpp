@@ -5,7 +5,8 @@
 namespace structsparse {
 
 /// pressure[j] is above 1 exactly if feature j's correlations are beyond the threshold of l1 and group.
-void measure_pressure(const Strengths& strengths, const double* correlation, Index n_tasks, Vector& pressure);
+void measure_pressure(const Strengths& strengths, const Geometry& geometry, const double* correlation,
+                      Vector& pressure);
 
 /// Calls use(first, tile) for the chosen columns of x, `width` at a time.
 template <class Use>
@@ -23,13 +24,15 @@ void for_each_tile(const HostDesign& x, std::span<const Id> chosen, Index width,
 /// active in tasks S, the Jacobian is  diagonal * I_S + u u'.
 class WorkingSet final : public Linearisation {
  public:
-  WorkingSet(const HostDesign& x, const Tasks& tasks, const Stop& stop) : x_(x), tasks_(tasks), stop_(stop) {}
+  WorkingSet(const HostDesign& x, const Geometry& whole, const Stop& stop)
+      : x_(x), tasks_(*whole.tasks), factors_(whole.factors), stop_(stop) {}
 
   [[nodiscard]] const std::vector<Id>& columns() const noexcept { return columns_; }
   [[nodiscard]] const HostDesign& design() const noexcept { return copy_ ? *copy_ : x_; }
   [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
 
   [[nodiscard]] Index columns_of_x() const noexcept { return x_.n_columns; }
+  [[nodiscard]] bool is_plain() const noexcept { return tasks_.count == 1 && factors_.empty(); }
   [[nodiscard]] bool is_whole() const noexcept { return std::ssize(columns_) == x_.n_columns; }
 
   /// Takes rising columns that include the estimates' supports, and moves their weights to the new coordinates.
@@ -42,7 +45,8 @@ class WorkingSet final : public Linearisation {
                        const Vector& loss_curvatures) override;
 
  private:
-  /// For one task, K is the Gram matrix of the active columns over the curvature, and few change between steps.
+  /// For a plain elastic net, K is the Gram matrix of the active columns over the curvature, and few change between
+  /// steps.
   void update_kernel(std::span<const Id> active);
   void add_to_kernel(std::span<const Id> columns, double sign);
 
@@ -51,6 +55,7 @@ class WorkingSet final : public Linearisation {
 
   const HostDesign& x_;
   const Tasks& tasks_;
+  const Vector& factors_;
   const Stop& stop_;
   std::vector<Id> columns_;
   std::unique_ptr<HostDesign> copy_, active_copy_;
