@@ -1,7 +1,6 @@
 """The compiled core, and the threads that it runs on."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -21,9 +20,6 @@ except ModuleNotFoundError as error:
 __all__ = ["core", "serial_blas", "thread_count"]
 
 _MAX_THREADS = 1024
-_lock = Lock()
-_limited: dict[LibController, int] = {}  # the threads that each had before
-_solves = 0
 
 
 def thread_count(n_threads: int | None) -> int:
@@ -41,25 +37,34 @@ def _blas_libraries() -> list[LibController]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
+class _SerialBlas:
+    def __init__(self) -> None:
+        self._lock, self._solves = Lock(), 0
+        self._limited: dict[LibController, int] = {}  # the threads that each had before
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._solves == 0:
+                for library in _blas_libraries():
+                    if (threads := library.get_num_threads()) != 1:
+                        self._limited[library] = threads
+                        library.set_num_threads(1)
+            self._solves += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._solves -= 1
+            while self._solves == 0 and self._limited:
+                library, threads = self._limited.popitem()
+                library.set_num_threads(threads)
+
+
+_SERIAL_BLAS = _SerialBlas()
+
+
+def serial_blas() -> AbstractContextManager[None]:
     """Lend the core SciPy's BLAS, held to one thread so that it does not fight OpenMP's.
 
     The limit is process-wide, so the last of any concurrent solves is the one to lift it.
     """
-    global _solves
-    with _lock:
-        if _solves == 0:
-            for library in _blas_libraries():
-                if (threads := library.get_num_threads()) != 1:
-                    _limited[library] = threads
-                    library.set_num_threads(1)
-        _solves += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _solves -= 1
-            while _solves == 0 and _limited:
-                library, threads = _limited.popitem()
-                library.set_num_threads(threads)
+    return _SERIAL_BLAS

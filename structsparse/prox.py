@@ -41,15 +41,8 @@ def trace(M: ArrayLike, weight: float, *, n_threads: int | None = None) -> NDArr
     values = _real("M", M)
     if values.ndim != 2 or not values.size:
         raise ValueError(f"M must be a matrix with rows and columns, but has shape {values.shape}.")
-
-    def shrink(matrix: NDArray[Any], threshold: float, threads: int) -> NDArray[Any] | None:
-        if not matrix.flags.fnc:
-            return core.prox_trace(matrix, threshold, threads)
-        out = core.prox_trace(matrix.T, threshold, threads)  # saves a copy
-        return None if out is None else out.T
-
     with serial_blas():
-        return _at_any_scale(shrink, "M", values, weight, thread_count(n_threads))
+        return _at_any_scale(_shrink_spectrum, "M", values, weight, thread_count(n_threads))
 
 
 def tv(
@@ -87,6 +80,13 @@ def tv(
         message = f"prox.tv reached a relative gap of {gap:.1e}, not tol={tol:g}, in max_iter={max_iter} steps."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return out
+
+
+def _shrink_spectrum(matrix: NDArray[Any], threshold: float, threads: int) -> NDArray[Any] | None:
+    if not matrix.flags.fnc:
+        return core.prox_trace(matrix, threshold, threads)
+    out = core.prox_trace(matrix.T, threshold, threads)  # saves a copy
+    return None if out is None else out.T
 
 
 def _at_any_scale(

@@ -12,6 +12,11 @@ LABELS = {
     "one group": 0 * PLACES,
     "singletons": PLACES,
     "equal runs": PLACES // 10,
+    **{f"equal runs of {length}": PLACES // length for length in (2, 8, 9, 17, 32, 33)},
+    "equal runs with one split": 2 * (PLACES // 10) + (PLACES >= 50_004),
+    "equal runs with two joined": PLACES // 10 - (PLACES >= 50_010),
+    "equal runs with an end moved": (PLACES + (PLACES == 50_009)) // 10,
+    "equal runs that start again": PLACES % 20_000 // 10,
     "short uneven runs": np.cumsum(RANDOM < 0.3),
     "long uneven runs": np.cumsum(RANDOM < 0.004),
     "sorted and far apart": (PLACES // 7 - 5_000) * 10**12,
@@ -48,7 +53,7 @@ class TestKernels:
     @pytest.mark.parametrize("kept", [0.2, 0.8])
     def test_trace(self, kept, order, dtype):
         rng = np.random.default_rng(2)
-        for shape in [*((23 + n, n) for n in range(1, 35)), (16_390, 1), (6_555, 5), (827, 50), (131, 129)]:
+        for shape in [*((23 + n, n) for n in range(1, 35)), (16_390, 1), (6_555, 5), (4_099, 8), (827, 50), (131, 129)]:
             M = rng.normal(size=shape).astype(dtype, order=order)
             left, values, right = np.linalg.svd(M.astype(float), full_matrices=False)
             weight = 0.999 * np.quantile(values, 1 - kept)

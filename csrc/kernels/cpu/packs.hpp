@@ -45,6 +45,13 @@ T sum_of_lanes(const Pack<T, Lanes>& x) {
 template <int N>
 using Count = std::integral_constant<int, N>;
 
+/// Calls body(Count<count>), with the count cut to Most.
+template <int Most, class Body>
+void with_count(Index count, Body&& body) {
+  if (count >= Most) return body(Count<Most>{});
+  if constexpr (Most > 1) with_count<Most - 1>(count, body);
+}
+
 /// Covers [first, last) with calls body(start, Count<size>), in tiles of Size and then ever smaller ones.
 template <int Size, class Body>
 void tiled(Index first, Index last, Body&& body) {

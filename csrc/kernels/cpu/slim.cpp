@@ -18,13 +18,6 @@ constexpr Index padded(Index n) { return ceil_div(n, line) * line; }
 /// Register tiles are this many rows by three packs: AVX-512 has 32 registers, the others 16.
 constexpr int tile_rows(int lanes) { return lanes == 8 ? 8 : 4; }
 
-/// Calls body(Count<count>), with the count cut to Most.
-template <int Most, class Body>
-void with_count(Index count, Body&& body) {
-  if (count >= Most) return body(Count<Most>{});
-  if constexpr (Most > 1) with_count<Most - 1>(count, body);
-}
-
 /// A row-major matrix whose size is known from the others in a product.
 template <class T>
 struct Rows {
@@ -70,11 +63,40 @@ void multiply_band(const MatrixView<double>& a, Rows<const double> b, Index widt
 /// The rows whose last pack stays inside a row-major matrix.
 Index safe_rows(Index rows, Index columns) { return std::max<Index>(rows - ceil_div(line - 1, columns), 0); }
 
+/// Adds the first `rows`, a multiple of four, where a row fits one pack. Every pair of its N values meets in a product
+/// of the row with itself, rotated by at most N / 2 places.
+template <int Lanes, int N>
+void add_narrow_gram(const MatrixView<double> m, Index rows, Rows<double> gram) {
+  constexpr int turns = N / 2 + 1;
+  Pack<double, Lanes> sums[4][turns] = {}, x;
+  const auto add_turn = [&]<std::size_t Turn, std::size_t... Lane>(int r, std::index_sequence<Lane...>) {
+    sums[r][Turn] += x * __builtin_shufflevector(x, x, (Lane + Turn) % N...);
+  };
+  for (Index top = 0; top < rows; top += 4)
+#pragma GCC unroll 4
+    for (int r = 0; r < 4; ++r) {
+      load<double, Lanes>(x, m.data + (top + r) * m.stride);
+      [&]<std::size_t... Turn>(std::index_sequence<Turn...>) {
+        (add_turn.template operator()<Turn>(r, std::make_index_sequence<Lanes>{}), ...);
+      }(std::make_index_sequence<turns>{});
+    }
+#pragma GCC unroll 5
+  for (int turn = 0; turn < turns; ++turn) {
+    x = (sums[0][turn] + sums[1][turn]) + (sums[2][turn] + sums[3][turn]);
+    for (int i = 0; i < (2 * turn == N ? turn : N); ++i) {  // half a turn meets each pair twice
+      const int j = (i + turn) % N;
+      gram.data[std::max(i, j) * gram.stride + std::min(i, j)] += x[i];
+    }
+  }
+}
+
 /// gram(i, j) += column i . column j, for j <= i at least.
 template <int Lanes>
 void add_gram_of_rows(const MatrixView<double>& m, Rows<double> gram) {
-  const Index n = m.columns, safe = safe_rows(m.rows, n), depth = std::max<Index>(2400 / n, 32);  // a block fits L1
-  for (Index top = 0; top < safe; top += depth) {
+  const Index n = m.columns, safe = safe_rows(m.rows, n) / 4 * 4,
+              depth = std::max<Index>(2400 / n, 32);  // a block fits L1
+  if (n <= Lanes) with_count<Lanes>(n, [&](auto count) { add_narrow_gram<Lanes, count>(m, safe, gram); });
+  for (Index top = 0; n > Lanes && top < safe; top += depth) {
     const double *block = m.data + top * m.stride, *upcoming = block + depth * m.stride;
     for (Index i = 0; i < n; i += tile_rows(Lanes))
       with_count<tile_rows(Lanes)>(n - i, [&](auto height) {

@@ -37,10 +37,11 @@ class Slices {
 
   [[nodiscard]] Index count() const noexcept { return ceil_div(m_.rows, height_); }
 
-  /// Calls body(number, first row, slice in double).
+  /// Calls body(number, first row, slice in double). A second sweep goes `backwards`, to start on what is in cache.
   template <class Body>
-  void for_each(Body&& body) const {
-    parallel_tasks(count(), m_.rows * m_.columns * m_.columns > 1 << 20, [&](Index k) {
+  void for_each(Body&& body, bool backwards = false) const {
+    parallel_tasks(count(), m_.rows * m_.columns * m_.columns > 1 << 20, [&](Index turn) {
+      const Index k = backwards ? count() - 1 - turn : turn;
       const MatrixView<T> slice = m_.row_range(k * height_, std::min(m_.rows, (k + 1) * height_));
       if constexpr (std::is_same_v<T, double>) {
         body(k, k * height_, slice);
@@ -151,7 +152,7 @@ void apply(const MatrixView<T>& m, const Factors& factors, T* out) {
     first.multiply(slice, between.values.get(), between.view.stride);
     second->multiply(between.view, to, to_stride);
   };
-  Slices(m).for_each([&](Index, Index top, const MatrixView<double>& slice) {
+  const auto write = [&](Index, Index top, const MatrixView<double>& slice) {
     T* to = out + (m.column_major ? top : top * n);
     if constexpr (std::is_same_v<T, double>) {
       multiply(slice, to, stride);
@@ -160,7 +161,8 @@ void apply(const MatrixView<T>& m, const Factors& factors, T* out) {
       multiply(slice, exact.values.get(), exact.view.stride);
       convert(exact.view, to, stride);
     }
-  });
+  };
+  Slices(m).for_each(write, true);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ namespace {
 
 constexpr Index piece = 1 << 15;  // the values of one thread's task
 constexpr Index ahead = 384;      // how far ahead of a loop its values are fetched
+constexpr Index batch = 32;       // runs that are scaled together
 constexpr Index stretches = 8, stretch = 41, block = stretches * stretch;
 
 /// Replaces each group's sum of squares by the share of the group that is kept. Returns their total.
@@ -42,9 +43,7 @@ struct Grouped {
     return j;
   }
 
-  void prefetch(Index j) const {
-    __builtin_prefetch(v + j), __builtin_prefetch(labels + j), __builtin_prefetch(out + j, 1);
-  }
+  void prefetch(Index j) const { __builtin_prefetch(v + j), __builtin_prefetch(labels + j); }
 
   template <int Lanes>
   [[nodiscard]] double squares(Index first, Index last) const {
@@ -71,25 +70,62 @@ struct Grouped {
       out[first] = share * v[first] + T{0};
   }
 
+  /// The same for a batch of runs of one length, which fill Packs packs. Nothing is written unless the labels agree.
+  template <int Lanes, int Packs>
+  [[nodiscard]] bool shrink_even(Index first, Index length, double& total) const {
+    Pack<double, Lanes> x, places;
+    for (int lane = 0; lane < Lanes; ++lane) places[lane] = (Packs - 1) * Lanes + lane;
+    const auto inside = places < static_cast<double>(length);
+    double shares[batch];
+    Index ends = 0;
+    for (Index k = 0, j = first; k < batch; ++k, j += length) {
+      Pack<double, Lanes> sums{};
+#pragma GCC unroll 4
+      for (int p = 0; p < Packs; ++p) {
+        if (p * Lanes % 8 == 0) prefetch(j + p * Lanes + ahead);
+        load<double, Lanes>(x, v + j + p * Lanes);
+        sums += p + 1 < Packs ? x * x : inside ? x * x : 0;
+      }
+      shares[k] = sum_of_lanes<double, Lanes>(sums);
+      ends += labels[j + length - 1] < labels[j + length];
+    }
+    Label changes = 0;
+    for (Index i = first; i < first + batch * length; ++i) changes += labels[i] != labels[i + 1];
+    if (ends != batch || changes != batch) return false;
+    total += to_shares(shares, weight);
+    for (Index k = 0, j = first; k < batch; ++k, j += length)
+#pragma GCC unroll 4
+      for (int p = 0; p < Packs; ++p) {
+        Pack<T, Lanes> y;
+        load<T, Lanes>(y, v + j + p * Lanes), store(out + j + p * Lanes, static_cast<T>(shares[k]) * y + T{0});
+      }
+    return true;
+  }
+
   /// One sweep, a few runs at a time. Each run is guessed to be as long as the one before, and the guesses hold if the
   /// labels then prove sorted. Gives up if they do not, or if runs are so short and uneven that most branches miss.
   template <int Bytes>
   [[nodiscard]] std::optional<double> shrink_runs() const {
-    constexpr Index batch = 32;
+    constexpr int lanes = Bytes / sizeof(double);
     Index starts[batch + 1], length = 1, misses = 0;
     double shares[batch], total = 0;
     for (Index j = 0; j < size;) {
+      const Index earlier_misses = misses;
       Index count = 0;
       for (starts[0] = j; count < batch && j < size && j - starts[0] < 8 * ahead; starts[++count] = j += length) {
         if (j + length >= size || labels[j + length - 1] != labels[j] || labels[j + length] == labels[j])
           length = end_of_run(j) - j, ++misses;
-        shares[count] = squares<Bytes / sizeof(double)>(j, j + length);
+        shares[count] = squares<lanes>(j, j + length);
       }
       Label falls = 0;
       for (Index i = std::max<Index>(starts[0], 1); i < j; ++i) falls |= labels[i] < labels[i - 1];
       if (falls || misses > batch + j / 32) return {};
       total += to_shares({shares, std::size_t(count)}, weight);
       for (Index k = 0; k < count; ++k) scale<Bytes / sizeof(T)>(starts[k], starts[k + 1], static_cast<T>(shares[k]));
+      if (misses > earlier_misses || length > 4 * lanes || j == size || labels[j] < labels[j - 1]) continue;
+      with_count<4>(ceil_div(length, lanes), [&](auto packs) {
+        while (j + batch * length + lanes < size && shrink_even<lanes, packs>(j, length, total)) j += batch * length;
+      });
     }
     return total;
   }
