@@ -11,6 +11,8 @@ from structsparse._checks import one_each
 from structsparse._wording import listed
 from structsparse.metrics.inputs import Floats, ratio
 
+_CACHED_VALUES = 1 << 16
+
 
 class Selection(NamedTuple):
     """For each feature, the share of maps in which its weight is not 0, above 0 and below 0."""
@@ -114,7 +116,9 @@ def selection_frequency(maps: ArrayLike) -> Selection:
 
 def _mean_correlation(maps: NDArray[Any]) -> float:
     """Over m unit vectors, the products of different ones sum to |their sum|^2 - m, so no pair need be formed."""
-    total, count = _standardised(maps).sum(axis=0), len(maps)
+    total, count, step = np.zeros(maps.shape[1]), len(maps), 1 + _CACHED_VALUES // maps.shape[1]
+    for first in range(0, count, step):
+        total += _standardised(maps[first : first + step]).sum(axis=0)
     return float(np.clip(ratio(total @ total - count, count * (count - 1)), -1, 1))
 
 
