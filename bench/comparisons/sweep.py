@@ -1,9 +1,10 @@
 """Every feature, by size.
 
-A peer or a floor is in brackets. Each time is the fastest of a few runs, or one run if that takes over half a second.
-Studies, `prepare`, `predict_samples` and the commands use every core, and the rest use one. The commands include
-Python's start, and a report does not include its imports. Fits are cold, on standardised float32 data, at a fifth of
-the penalty that empties the model. Data are first written in one form: gzipped NIfTI, or tables with four decimals.
+A peer or a floor is in brackets. Each time is the fastest of at least five runs, or of as many as start within a
+second. Studies, `prepare`, `predict_samples` and the commands use every core, and the rest use one. The commands
+include Python's start, and a report does not include its imports. Fits are cold, on standardised float32 data, at a
+fifth of the penalty that empties the model. Data are first written in one form: gzipped NIfTI, or tables with four
+decimals.
 
 | size | images | genes | mesh | tall |
 | --- | --- | --- | --- | --- |
@@ -60,7 +61,7 @@ def _is_wanted(context: Context, feature: Feature, size: str) -> bool:
 
 def _fastest(call: Call) -> float:
     times = [timed(call)[1]]
-    while sum(times) < 0.1 or (len(times) == 1 and times[0] < 0.5):
+    while sum(times) < (1 if len(times) < 5 else 0.1):
         times.append(timed(call)[1])
     return min(times)
 
