@@ -191,6 +191,20 @@ def test_tasks_with_too_many_rows_for_newton_are_solved_by_coordinate_descent(pe
     assert fitted.n_iter_ < 20
 
 
+@pytest.mark.parametrize("ray", [{"l1": 1, "net": 100}, {"l21": 1, "l2": 100}, {"trace": 10}], ids=str)
+def test_points_that_newton_leaves_to_admm_are_optimal(ray):
+    X, y = sample("logistic", 330, 400)
+    X, task = X + np.roll(X, 1, axis=1) + 2 * X[:, :1], np.arange(330) % 3
+    points = [{name: scale * weight for name, weight in ray.items()} for scale in (3e-2, 3e-3, 3e-4)]
+    auto, fista = (
+        ss.fit_path(ss.MultiTaskClassifier(solver=solver, tol=tol), X, y, points, task=task)
+        for solver, tol in [("auto", 1e-7), ("fista", 1e-4)]
+    )
+    assert auto.converged.all()
+    assert (auto.objectives - auto.dual_gaps <= fista.objectives).all()
+    assert (fista.objectives - fista.dual_gaps <= auto.objectives).all()
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::structsparse.EmptyModelWarning")
 @pytest.mark.parametrize("max_iter", [1, 4, 10, 20, 30])
 def test_a_fit_that_ends_on_a_wrong_working_set_reports_the_whole_gap(max_iter):

@@ -68,8 +68,8 @@ class Descent {
     return static_cast<double>(design_.n_samples * (design_.n_columns + 300) + 10 * design_.n_features) / 3;
   }
   [[nodiscard]] double newton_time(Index size) const {
-    const bool tall_tasks = design_.n_tasks() > 1 && design_.n_samples > design_.n_tasks() * set_.columns_of_x();
-    if (tall_tasks) return 3 * pass_time();  // ADMM takes those over, and its iterations are cheap
+    if (set_.admm_is_cheaper(problem_.strengths, size))  // a few of its iterations, on all of X
+      return 3 * pass_time() * static_cast<double>(set_.columns_of_x()) / static_cast<double>(design_.n_columns);
     const auto n = static_cast<double>(design_.n_samples), active = static_cast<double>(size);
     const double side = design_.n_tasks() == 1 ? std::min(n, active) : std::min(n, 2048.0);
     return side * (n * active + side * side / 3) / 60 + n * active + 2 * pass_time();

@@ -57,9 +57,11 @@ class SparsePath {
     measure(1);
   }
 
-  /// With tasks or factors the system is n x n.
-  [[nodiscard]] bool has_newton_system() const {
-    return set_.is_plain() || design_.n_samples <= std::min<Index>(design_.n_features, 2048);
+  /// Whether Newton follows coordinate descent, and not ADMM. With tasks or factors its system is n x n.
+  [[nodiscard]] bool suits_newton(const Estimate& estimate) const {
+    if (set_.is_plain()) return true;
+    return design_.n_samples <= std::min<Index>(design_.n_features, 2048) &&
+           !set_.admm_is_cheaper(estimate.problem->strengths, std::ssize(set_.support(estimate.weights)));
   }
 
   /// Then no column is outside the set, and none needs a rank.
@@ -100,11 +102,10 @@ class SparsePath {
   /// Once coordinate descent has given up, Newton goes on alone until the tour is back at an empty model.
   void improve(Estimate& estimate) {
     const auto newton = [&] { dual_newton(set_.design(), set_.geometry(), set_, estimate, settings_, stop_); };
-    const bool has_newton = has_newton_system();
-    if (has_newton && !descent_pays_ && estimate.stiffness > 0) return newton();
+    if (!descent_pays_ && estimate.stiffness > 0 && suits_newton(estimate)) return newton();
     Estimate start = estimate;
     descent_pays_ = descend(set_, *panel_, estimate, settings_, stop_);
-    if (descent_pays_ || !has_newton) return;
+    if (descent_pays_ || !suits_newton(estimate)) return;
     newton();
     if (estimate.will_do() || !estimate.problem->solution.is_open(settings_)) return;
     estimate = std::move(start);  // near interpolation, an unfinished descent can be a worse start than none
@@ -145,7 +146,7 @@ class SparsePath {
       const Estimate& estimate = estimates_[finished_];
       Solution& solution = estimate.problem->solution;
       const bool certified = solution.converged && estimate.distance == 0;
-      const bool stalled = !estimate.will_do() && (estimate.tolerance == 0 || !has_newton_system());
+      const bool stalled = !estimate.will_do() && (estimate.tolerance == 0 || !suits_newton(estimate));
       if (!certified && !stalled && solution.iterations < settings_.max_iterations && ++rounds_ < 100) return;
       write_weights(estimate);
       if (!certified) certify(design_, geometry_, {&estimate, 1}, settings_, stop_);

@@ -65,6 +65,13 @@ std::vector<Id> WorkingSet::support(const Vector& w) const {
   return places;
 }
 
+bool WorkingSet::admm_is_cheaper(const Strengths& strengths, Index n_active) const {
+  const Index n = x_.n_samples;
+  const bool smooth = strengths.net > 0 || strengths.l2 > strengths.l1 + strengths.group;
+  const bool spread = smooth && n > 300 && n * n_active > 100 * x_.n_columns;
+  return tasks_.count > 1 && (spread || n > x_.n_features);
+}
+
 NewtonSystem* WorkingSet::factor(const TaskPenalty& penalty, const Vector&, const Vector& w, double curvature,
                                  const Vector& loss_curvatures) {
   const std::vector<Id> active = support(w);

@@ -41,6 +41,10 @@ class WorkingSet final : public Linearisation {
   /// The places in the set of the features that have a weight in some task.
   [[nodiscard]] std::vector<Id> support(const Vector& w) const;
 
+  /// Across tasks, each Newton step builds an n x n matrix from the support. ADMM's systems are by task and built once,
+  /// which wins on tall tasks, and where net or a ridge spreads the support over much of X.
+  [[nodiscard]] bool admm_is_cheaper(const Strengths& strengths, Index n_active) const;
+
   NewtonSystem* factor(const TaskPenalty& penalty, const Vector& target, const Vector& w, double curvature,
                        const Vector& loss_curvatures) override;
 
