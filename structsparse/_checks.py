@@ -15,7 +15,7 @@ def non_negative(name: str, value: Any) -> float:
 
 
 def integer(name: str, value: Any, *, minimum: int, maximum: int = 2**63 - 1) -> int:
-    if not isinstance(value, (int, Integral)) or int(value) < minimum:
+    if not isinstance(value, (int, Integral)) or int(value) < minimum:  # the abstract type alone is slow
         raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
     if int(value) > maximum:
         raise ValueError(f"{name} must be at most {maximum}, not {value!r}.")

@@ -60,7 +60,7 @@ def test_a_screened_grid_has_the_optima_of_the_whole_problem(loss, structure, l2
 def test_screened_groups_and_factors_have_the_optima_of_the_whole_problem(structure, factors):
     X, y = sample("logistic", 30, MASK.sum())
     points = [{"group": 0.2}, {"group": 0.1, "l1": 0.05}, {"l1": 0.05}]
-    points += [{"l1": 0.1, "group": 0.05, "tv": 0.03}] * (structure is not None)
+    points += [{"l1": 0.1, "group": 0.05, "tv": 0.03}, {"l1": 0.1, "tv": 0.03}] * (structure is not None)
     model = ss.StructuredClassifier(l2=0.05, structure=structure, groups=LINE % 900, penalty_factor=factors)
     screened, whole = (ss.fit_path(model.set_params(solver=solver), X, y, points) for solver in ("auto", "admm"))
     assert screened.converged.all()

@@ -28,7 +28,7 @@ Index Incidence::row_sum(Id tail, Id head) const {
 SlicedIncidence::SlicedIncidence(const Differences& d, const Incidence& incidence) {
   deal(incidence, d.n_slots());
   const auto n_links = static_cast<Id>(links.size());
-  neighbours.resize(n_links), weights.resize(n_links), rates.assign(n_links, 1);
+  neighbours.resize(n_links), rates.assign(n_links, 1);
   places.assign(d.n_sites, n_links);
   for (Id k = 0, slice = 0; k < n_links; ++k) {
     while (k == starts[slice + 1] * lanes) ++slice;
@@ -38,7 +38,6 @@ SlicedIncidence::SlicedIncidence(const Differences& d, const Incidence& incidenc
     const bool arrives = links[k] >= 0;
     const Id other = arrives ? d.tails[edge] : d.heads[edge];
     neighbours[k] = other == ground ? d.n_features : other;
-    weights[k] = d.weights[edge];
     rates[k] = static_cast<float>(d.squared_norm) / static_cast<float>(incidence.row_sum(d.tails[edge], d.heads[edge]));
     places[edge] = arrives ? k : ~k;
   }

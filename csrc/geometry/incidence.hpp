@@ -29,10 +29,9 @@ struct SlicedIncidence {
   std::vector<Id> starts{0};  // by slice, in rows of 16 links
   std::vector<Id> links;
 
-  // By link: the feature at the other end, with n_features for ground and the lane's own for padding; the edge's
-  // weight; and its rate, the factor of its row of D D' that keeps the norm within squared_norm.
+  // By link: the feature at the other end, with n_features for ground and the lane's own for padding; and the edge's
+  // rate, the factor of its row of D D' that keeps the norm within squared_norm.
   std::vector<Id> neighbours;
-  Vector weights;
   std::vector<float> rates;
 
   std::vector<Id> places;  // by edge: the number of one of its links, complemented if that leaves, or their count

@@ -13,10 +13,10 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
   explicit GraphKernels(const Differences& d)
       : n_slices_(std::ssize(d.incidence.starts) - 1),
         n_edges_(d.n_sites),
-        link_weights_(Buffer<Device, T>::from(d.incidence.weights)),
+        n_links_(std::ssize(d.incidence.links)),
         edges_{ids_.of(d.tails), ids_.of(d.heads), ids_.of(d.incidence.places), doubles_.of(d.weights)},
-        slices_{ids_.of(d.incidence.features),   ids_.of(d.incidence.starts), ids_.of(d.incidence.links),
-                ids_.of(d.incidence.neighbours), link_weights_.data(),        floats_.of(d.incidence.rates)} {}
+        slices_{ids_.of(d.incidence.features), ids_.of(d.incidence.starts), ids_.of(d.incidence.links),
+                ids_.of(d.incidence.neighbours), floats_.of(d.incidence.rates)} {}
 
   void subtract_adjoint(const T* c, const T* flow, T* out) override { subtract(c, flow, out); }
   void subtract_adjoint_exactly(const T* c, const T* flow, double* out) override { subtract(c, flow, out); }
@@ -39,13 +39,15 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
   /// The two copies stay exact opposites, since the step is odd in the flow and the slope.
   void take_steps(const SeparableView<T>& h, const PrimalDualRun& run, const PrimalDualState<T>& state,
                   const Stop& stop) override {
-    const Index n_links = link_weights_.size();
-    Buffer<Device, T> inflows(n_links + 1);
-    T *inflow = inflows.data(), *flow = state.flow;
-    Device::for_each(
-        n_links, [=, links = slices_.links] STRUCTSPARSE_SHARED(Index k) { inflow[k] = signed_entry(flow, links[k]); });
+    Buffer<Device, T> inflows(n_links_ + 1), weights(inflows.size());
+    T *inflow = inflows.data(), *weight = weights.data(), *flow = state.flow;
+    const auto last_edge = static_cast<Id>(n_edges_ - 1);  // any weight will do for padding, which has no slope
+    Device::for_each(n_links_, [=, links = slices_.links, of_edge = edges_.weights] STRUCTSPARSE_SHARED(Index k) {
+      inflow[k] = signed_entry(flow, links[k]);
+      weight[k] = T(of_edge[smaller(larger(links[k], ~links[k]), last_edge)]);
+    });
     alternate_halves<Device>(h, run, state, stop, [&](const PrimalDualStep<T>& step, const T* ahead, T* rest) {
-      ascend(step, ahead, inflow, rest);
+      ascend(step, ahead, weight, inflow, rest);
     });
     Device::for_each(n_edges_, [=, places = edges_.places] STRUCTSPARSE_SHARED(Index e) {
       flow[e] = signed_entry(inflow, places[e]);
@@ -68,7 +70,6 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
 
   struct Slices {
     const Id *features, *starts, *links, *neighbours;
-    const T* weights;
     const float* rates;
   };
 
@@ -77,7 +78,7 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
     return (at < 0 ? T{-1} : T{1}) * values[larger(at, ~at)];
   }
 
-  void ascend(const PrimalDualStep<T>& step, const T* ahead, T* inflow, T* rest) const {
+  void ascend(const PrimalDualStep<T>& step, const T* ahead, const T* weight, T* inflow, T* rest) const {
     const auto at_slice = [=, slices = slices_] STRUCTSPARSE_SHARED(Index slice) {
       const Id* features = slices.features + slice * lanes;
       T own[lanes], totals[lanes] = {};
@@ -88,8 +89,7 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
         for (Index lane = 0; lane < lanes; ++lane) {
           const Index k = row * lanes + lane;
           const std::array slope{own[lane] - ahead[slices.neighbours[k]]};
-          totals[lane] += inflow[k] =
-              step.hastened(slices.rates[k]).flow(std::array{inflow[k]}, slope, slices.weights[k])[0];
+          totals[lane] += inflow[k] = step.hastened(slices.rates[k]).flow(std::array{inflow[k]}, slope, weight[k])[0];
         }
       for (Index lane = 0; lane < lanes; ++lane) rest[features[lane]] -= totals[lane];
     };
@@ -113,8 +113,7 @@ class GraphKernels final : public DifferenceKernels<Device, T> {
   Tables<Device, Id> ids_;
   Tables<Device, float> floats_;
   Tables<Device, double> doubles_;
-  Index n_slices_, n_edges_;
-  Buffer<Device, T> link_weights_;
+  Index n_slices_, n_edges_, n_links_;
   Edges edges_;
   Slices slices_;
 };

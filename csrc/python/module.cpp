@@ -40,6 +40,7 @@ struct OwnedLoss {
 
   [[nodiscard]] const Loss& view() const {
     require(weights.size() == targets.size(), "the sample weights do not match the targets");
+    const ThreadLimit limit(1);
     return made ? *made : made.emplace(kind, span_of(targets), span_of(weights), unpenalised.over(targets.size()));
   }
 };

@@ -52,9 +52,12 @@ struct Tile {
 template <class T, class Add>
 SymmetricOf<T> sum_of_grams(Index order, Index depth, const Stop& stop, Add&& add) {
   const Index slice = std::clamp<Index>((Index{1} << 19) / order, 256, 1024), n_slices = ceil_div(depth, slice);
-  // Each share has a matrix of its own: unless they are small, together they stay well under the size of X.
-  const Index affordable = depth / (order > 1024 ? 8 * order : order);
-  const Index n_shares = std::clamp<Index>(affordable, 1, std::min<Index>(available_threads(), n_slices));
+  // Each share has a matrix of its own: unless they are small, together they stay well under the size of X. With a
+  // single share, the threads divide its matrix instead.
+  const Index wanted = std::min<Index>(available_threads(), n_slices);
+  const Index n_shares = order <= 1024                 ? std::clamp<Index>(depth / order, 1, wanted)
+                         : depth >= 8 * order * wanted ? wanted
+                                                       : 1;
   std::vector<SymmetricOf<T>> shares(n_shares);
   parallel_tasks(n_shares, true, [&](Index share) {
     shares[share] = SymmetricOf<T>(order);

@@ -93,10 +93,11 @@ void add_narrow_gram(const MatrixView<double> m, Index rows, Rows<double> gram) 
 /// gram(i, j) += column i . column j, for j <= i at least.
 template <int Lanes>
 void add_gram_of_rows(const MatrixView<double>& m, Rows<double> gram) {
-  const Index n = m.columns, safe = safe_rows(m.rows, n) / 4 * 4,
-              depth = std::max<Index>(2400 / n, 32);  // a block fits L1
-  if (n <= Lanes) with_count<Lanes>(n, [&](auto count) { add_narrow_gram<Lanes, count>(m, safe, gram); });
-  for (Index top = 0; n > Lanes && top < safe; top += depth) {
+  const Index n = m.columns, safe = safe_rows(m.rows, n) / 4 * 4;
+  const Index depth = std::max<Index>(2400 / n, 32);  // a block fits L1
+  const bool narrow = n <= Lanes;
+  if (narrow) with_count<Lanes>(n, [&](auto count) { add_narrow_gram<Lanes, count>(m, safe, gram); });
+  for (Index top = narrow ? safe : 0; top < safe; top += depth) {
     const double *block = m.data + top * m.stride, *upcoming = block + depth * m.stride;
     for (Index i = 0; i < n; i += tile_rows(Lanes))
       with_count<tile_rows(Lanes)>(n - i, [&](auto height) {

@@ -70,7 +70,7 @@ struct Grouped {
       out[first] = share * v[first] + T{0};
   }
 
-  /// The same for a batch of runs of one length, which fill Packs packs. Nothing is written unless the labels agree.
+  /// Shrinks a batch of runs of one length, each within Packs packs. Nothing is written unless the labels agree.
   template <int Lanes, int Packs>
   [[nodiscard]] bool shrink_even(Index first, Index length, double& total) const {
     Pack<double, Lanes> x, places;

@@ -71,7 +71,8 @@ class Descent {
     if (set_.admm_is_cheaper(problem_.strengths, size))  // a few of its iterations, on all of X
       return 3 * pass_time() * static_cast<double>(set_.columns_of_x()) / static_cast<double>(design_.n_columns);
     const auto n = static_cast<double>(design_.n_samples), active = static_cast<double>(size);
-    const double side = design_.n_tasks() == 1 ? std::min(n, active) : std::min(n, 2048.0);
+    const bool by_features = set_.is_plain() || design_.n_samples > design_.n_tasks() * set_.columns_of_x();
+    const double side = by_features ? std::min(n, active) : std::min(n, 2048.0);
     return side * (n * active + side * side / 3) / 60 + n * active + 2 * pass_time();
   }
 

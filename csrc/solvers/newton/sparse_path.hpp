@@ -4,7 +4,7 @@
 
 namespace structsparse {
 
-/// Whether the penalty is sparse with a closed prox, and a Newton system is small enough.
+/// Whether the penalty is sparse with a closed prox, unless it ties tall tasks together.
 bool suits_sparse_path(const HostDesign& design, const Geometry& geometry, const Strengths& strengths);
 
 /// Solves a few points in a row on a working set of columns, then checks them all in one pass over X. If no feature

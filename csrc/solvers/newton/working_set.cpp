@@ -126,13 +126,13 @@ void WorkingSet::build_kernel(const Strengths& strengths, std::span<const Id> ac
   const Index size = std::ssize(columns_), n_tasks = tasks_.count, count = std::ssize(active);
   Vector roots(n_tasks * count), links(n_tasks * count);  // the roots of the diagonals, and the vectors u
   for (Index k = 0; k < count; ++k) {
-    double squared_norm = 0, idle = 0;
-    for (Index t = 0; t < n_tasks; ++t)
-      squared_norm += square(w[t * size + active[k]]), idle += w[t * size + active[k]] == 0;
     if (!factors_.empty()) {  // of one task, whose curvature includes l2 at a factor of 1
       roots[k] = std::sqrt(curvature / (curvature + strengths.l2 * (geometry_.factors[active[k]] - 1)));
       continue;
     }
+    double squared_norm = 0, idle = 0;
+    for (Index t = 0; t < n_tasks; ++t)
+      squared_norm += square(w[t * size + active[k]]), idle += w[t * size + active[k]] == 0;
     // The Hessian of l21 or net is  pull (I - d d')  for the unit vector d along w, or along 1.
     const double norm = std::sqrt(squared_norm), pull = strengths.group / norm + 2 * strengths.net;
     const double along = strengths.net > 0 ? static_cast<double>(n_tasks) * curvature + pull * idle : curvature;
