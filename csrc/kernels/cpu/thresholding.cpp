@@ -174,7 +174,7 @@ struct Grouped {
   void scale_by_label(Index first, Index last, const double* shares) const {
     for (Pack<T, Lanes> x; last - Lanes >= first; last -= Lanes) {
       const Index j = last - Lanes;
-      prefetch(j - 2 * ahead), load<T, Lanes>(x, v + j);
+      prefetch(j - 2 * ahead), __builtin_prefetch(out + j - 2 * ahead, 1), load<T, Lanes>(x, v + j);
       [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
         const Pack<double, Lanes> share{shares[labels[j + Lane]]...};
         store(out + j, __builtin_convertvector(share, Pack<T, Lanes>) * x + T{0});
