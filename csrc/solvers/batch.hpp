@@ -30,7 +30,7 @@ class Batch {
 
  private:
   using One = Run<Device, T, Solver>;
-  static constexpr Index steps_per_anchor = 10;
+  static constexpr Index steps_per_anchor = 16;
   using Runs = std::vector<std::unique_ptr<One>>;
 
   /// Threads share out the problems if there are enough of them, and otherwise each kernel.
@@ -65,7 +65,7 @@ class Batch {
     for (auto& run : runs) iterates.push_back(&run->iterate);
     const bool sketching = wants_sketch(runs);
     const bool anchored = std::ranges::all_of(iterates, [](auto* it) { return it->anchor.has_value(); });
-    const bool rough = sketching && anchored && small_steps_ % steps_per_anchor != 0;
+    const bool rough = sketching && sketch_ && anchored && small_steps_ % steps_per_anchor != 0;
     rough ? Anchor<Device, T>::correlate(*sketch_, iterates) : correlate_each(design_.template in<T>(), iterates);
     in_parallel(std::ssize(runs), [&](Index k) { runs[k]->solver->update(); });
     rough ? Anchor<Device, T>::predict(*sketch_, iterates) : predict_each(design_.template in<T>(), iterates);
@@ -101,7 +101,8 @@ class Batch {
   bool wants_sketch(const Runs& runs) {
     if constexpr (std::is_same_v<T, float>) {
       if (settings_.method != Method::admm || runs.size() > 6) return false;
-      if (++small_steps_ == 3) sketch_ = design_.sketch(stop_);  // by now the model is not simply empty
+      if (++small_steps_ == 1) return true;                    // only to set the anchors
+      if (small_steps_ == 2) sketch_ = design_.sketch(stop_);  // by now the model is not simply empty
     }
     return sketch_ && std::ranges::none_of(runs, &One::struggling);
   }
