@@ -22,7 +22,6 @@ class Structure {
         all_penalised(host.penalises_all()),
         factors_(Buffer<Device, T>::from(host.factors)),
         exact_factors_(Buffer<Device, double>::from(host.factors)) {
-    require(host.factors.empty() || std::ssize(host.factors) == host.n_features, "the penalty factors do not match");
     group_starts_ = tables_.of(host.groups.starts);
     group_members_ = tables_.of(host.groups.members);
     if (!host.differences) return;

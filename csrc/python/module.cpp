@@ -136,6 +136,7 @@ void bind_geometry(py::module_& m) {
       });
   py::class_<Geometry>(m, "Geometry")
       .def(py::init([](Index n_features, const Differences* d, const Array<Id>& groups, const Array<double>& factors) {
+             require(factors.size() == 0 || factors.size() == n_features, "the penalty factors do not match");
              return Geometry{n_features, d, Groups(span_of(groups)), vector_of(factors), {}};
            }),
            py::keep_alive<1, 3>())

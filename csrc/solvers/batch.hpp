@@ -65,7 +65,7 @@ class Batch {
     for (auto& run : runs) iterates.push_back(&run->iterate);
     const bool sketching = wants_sketch(runs);
     const bool anchored = std::ranges::all_of(iterates, [](auto* it) { return it->anchor.has_value(); });
-    const bool rough = sketching && sketch_ && anchored && small_steps_ % steps_per_anchor != 0;
+    const bool rough = sketching && anchored && small_steps_ % steps_per_anchor != 0;
     rough ? Anchor<Device, T>::correlate(*sketch_, iterates) : correlate_each(design_.template in<T>(), iterates);
     in_parallel(std::ssize(runs), [&](Index k) { runs[k]->solver->update(); });
     rough ? Anchor<Device, T>::predict(*sketch_, iterates) : predict_each(design_.template in<T>(), iterates);

@@ -10,8 +10,6 @@ namespace {
 
 void check(const HostDesign& design, const Geometry& geometry, const Problem& problem) {
   require(design.n_features == geometry.n_features, "the structure does not match X");
-  require(geometry.factors.empty() || std::ssize(geometry.factors) == design.n_features,
-          "the penalty factors do not match X");
   require(design.n_tasks() == (geometry.tasks ? geometry.tasks->count : 1), "the tasks do not match X");
   require(std::ranges::equal(problem.loss.unpenalised.starts, design.starts), "the targets do not match X");
   require(std::ssize(problem.solution.weights) == design.n_features, "the weights do not match X");

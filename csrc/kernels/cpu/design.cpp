@@ -55,9 +55,8 @@ SymmetricOf<T> sum_of_grams(Index order, Index depth, const Stop& stop, Add&& ad
   // Each share has a matrix of its own: unless they are small, together they stay well under the size of X. With a
   // single share, the threads divide its matrix instead.
   const Index wanted = std::min<Index>(available_threads(), n_slices);
-  const Index n_shares = order <= 1024                 ? std::clamp<Index>(depth / order, 1, wanted)
-                         : depth >= 8 * order * wanted ? wanted
-                                                       : 1;
+  Index n_shares = std::clamp<Index>(depth / order, 1, wanted);
+  if (order > 1024 && depth < 8 * order * wanted) n_shares = 1;
   std::vector<SymmetricOf<T>> shares(n_shares);
   parallel_tasks(n_shares, true, [&](Index share) {
     shares[share] = SymmetricOf<T>(order);

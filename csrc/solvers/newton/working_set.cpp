@@ -76,8 +76,7 @@ NewtonSystem* WorkingSet::factor(const TaskPenalty& penalty, const Vector&, cons
                                  const Vector& loss_curvatures) {
   const std::vector<Id> active = support(w);
   const Index n = x_.n_samples;
-  const bool plain = is_plain();
-  if (plain && !active.empty() && 2 * std::ssize(active) < (n > 1024 ? 2 * n : n)) {
+  if (is_plain() && !active.empty() && 2 * std::ssize(active) < (n > 1024 ? 2 * n : n)) {
     active_copy_ = design().columns(active);
     zeros_.resize(active.size());
     system_ = std::make_unique<FeatureSystem<Cpu>>(*active_copy_, zeros_, stop_);
@@ -85,7 +84,7 @@ NewtonSystem* WorkingSet::factor(const TaskPenalty& penalty, const Vector&, cons
     system_ = std::make_unique<IdentitySystem>();
   } else {
     if (kernel_.order() == 0) kernel_ = Symmetric(n);
-    plain ? update_kernel(active) : build_kernel(penalty.strengths, active, w, curvature);
+    is_plain() ? update_kernel(active) : build_kernel(penalty.strengths, active, w, curvature);
     if (!dynamic_cast<SampleSystem*>(system_.get())) system_ = std::make_unique<SampleSystem>(kernel_);
   }
   return system_->factor(loss_curvatures, curvature) ? system_.get() : nullptr;
