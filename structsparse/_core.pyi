@@ -89,5 +89,16 @@ def prox_trace(M: NDArray[Any], weight: float, threads: int, /) -> NDArray[Any] 
 def prox_tv(
     v: NDArray[Any], weight: float, differences: Differences, tolerance: float, max_steps: int, threads: int, /
 ) -> tuple[NDArray[Any] | None, float]: ...
+def gram(X: NDArray[Any], single: bool, threads: int, /) -> NDArray[Any]: ...
+def solve_svm(
+    gram: NDArray[Any],
+    targets: ArrayLike,
+    bounds: ArrayLike,
+    epsilon: float,
+    costs: ArrayLike,
+    tolerance: float,
+    max_rounds: int,
+    /,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def multiply(X: NDArray[Any], vectors: ArrayLike, transposed: bool, threads: int) -> NDArray[np.float64]: ...
 def dual_norm(c: ArrayLike, geometry: Geometry, strengths: Strengths, threads: int, /) -> float: ...

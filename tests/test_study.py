@@ -96,7 +96,7 @@ def test_a_penalty_that_empties_the_model_scores_exactly_chance(tmp_path):
 
 
 def test_unconverged_fits_are_counted_and_said(tmp_path, recwarn, monkeypatch):
-    monkeypatch.setattr("structsparse.study.zoo.svm._MAX_ITER", 1)
+    monkeypatch.setattr("structsparse.study.zoo.svm._MAX_ROUNDS", 0)
     study = write(tmp_path, *simulate(SITES)) | {"models": ["svm", "enettv"], "max_iter": 1, "tol": 1e-10}
     result = run_study(**study, penalties={"enettv": [{"l1": 1e-4, "l2": 1e-4, "tv": 1e-4}], "svm": [{"C": 1}]})
     assert result.summary["n_unconverged"].tolist() == [24, 24]

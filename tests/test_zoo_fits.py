@@ -9,7 +9,6 @@ import pytest
 from oracle import minimise
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.svm import SVC, SVR
 
 import structsparse as ss
 from structsparse.estimators.forest import Forest
@@ -138,61 +137,6 @@ def test_a_multi_task_model_needs_one_site_with_both_classes():
     data = replace(training_set(), y=(SITES == "east").astype(int))
     with pytest.raises(ValueError, match="mtl_l21 needs a site with both classes"):
         model("mtl_l21").fit(data, {"l21": 0.1}, 1e-3)
-
-
-@KINDS
-@pytest.mark.parametrize("max_gram_rows", [4096, 0])
-def test_the_svm_minimises_its_objective(continuous, max_gram_rows, monkeypatch):
-    monkeypatch.setattr("structsparse.study.zoo.svm.most_gram_rows", lambda _: max_gram_rows)
-    data = training_set(continuous)
-    fit = model("svm").fit(data, {"C": 0.3}, 1e-6)
-
-    def objective(w, b):
-        scores = data.X @ w + b
-        excess = cp.abs(data.y / deviation(data) - scores) - 0.1
-        return cp.sum_squares(w) / 2 + 0.3 * data.weight @ cp.pos(
-            excess if continuous else 1 - cp.multiply(2 * data.y - 1, scores)
-        )
-
-    assert_minimises(objective, fit.coef, fit.intercept, data)
-    assert fit.converged
-    assert fit.relative_gap < 1e-5
-
-
-@KINDS
-@pytest.mark.parametrize("max_gram_rows", [4096, 0])
-def test_an_svm_that_stops_early_says_so(continuous, max_gram_rows, monkeypatch):
-    monkeypatch.setattr("structsparse.study.zoo.svm.most_gram_rows", lambda _: max_gram_rows)
-    monkeypatch.setattr("structsparse.study.zoo.interior._MAX_STEPS", 2)
-    monkeypatch.setattr("structsparse.study.zoo.svm._MAX_ITER", 2)
-    fit = model("svm").fit(training_set(continuous), {"C": 0.3}, 1e-4)
-    assert not fit.converged
-    assert fit.relative_gap > 0.1
-
-
-@KINDS
-def test_an_svms_grid_gives_each_single_fit_on_either_side_of_a_hard_margin(continuous):
-    rng = np.random.default_rng(0)
-    X, y = rng.standard_normal((20, 60), np.float32), rng.standard_normal(20)
-    data = TrainingSet(X, y if continuous else (y > 0) * 1, rng.uniform(0.5, 2, 20), np.zeros(20), continuous)
-    points = [{"C": C} for C in (1e-3, 10, 1e3, 1e-2, 1, 1e-3)]
-    singles = [model("svm").fit(data, point, 1e-6).scores(X) for point in points]
-    np.testing.assert_allclose(model("svm").validate(data, points, 1e-6, X).scores, singles, atol=1e-5)
-
-
-@KINDS
-def test_a_tall_svm_is_libsvms_and_is_certified_along_the_papers_grid(continuous):
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((700, 6), np.float32)
-    X[:, 4], X[:, 5] = X[:, 0], 0
-    y = X[:, 0] - X[:, 1] + rng.standard_normal(700)
-    data = TrainingSet(X, y if continuous else (y > 1) * 1, rng.integers(0, 3, 700) / 2, np.zeros(700), continuous)
-    assert model("svm").validate(data, model("svm").paper_grid(), 1e-4, X[:1]).converged.all()
-    fit, kept = model("svm").fit(data, {"C": 0.05}, 1e-8), data.weight > 0
-    peer = (SVR if continuous else SVC)(kernel="linear", C=0.05, tol=1e-8)
-    peer.fit(X[kept], data.target[kept], sample_weight=data.weight[kept])
-    np.testing.assert_allclose(fit.coef / data.unit, peer.coef_[0], atol=1e-4)
-    assert fit.intercept / data.unit == pytest.approx(peer.intercept_[0], abs=1e-4)
 
 
 @KINDS

@@ -3,6 +3,7 @@
 
 #include "inputs.hpp"
 #include "solvers/solve.hpp"
+#include "solvers/svm/dual.hpp"
 
 namespace structsparse::bench {
 namespace {
@@ -44,6 +45,24 @@ void fit(benchmark::State& state) {
   });
 }
 
+/// Five values of C on the Gram matrix of `size` x 2,000 Gaussian values. The count is of one reading of it for each.
+template <class T>
+void svm(benchmark::State& state) {
+  const Index rows = state.range(0), p = 2000;
+  const Labels labels(rows, 1);
+  const auto x = gaussian<T>(rows * p);
+  std::vector<T> gram(rows * rows);
+  make_design(contiguous(x.data(), rows, p, false))->template sample_gram<T>(false, Stop{}).write_whole(gram.data());
+  Vector lower, upper, costs{0.01 / p, 0.1 / p, 1. / p, 10. / p, 100. / p}, duals(costs.size() * rows);
+  for (double target : labels.targets) lower.push_back(std::min(target, 0.)), upper.push_back(std::max(target, 0.));
+  const SvmDual dual{labels.targets, lower, upper, 0, 1e-5, 300};
+  measure(state, [&] {
+    solve_svm(contiguous(gram.data(), rows, rows, false), dual, costs, duals, Stop{});
+    const double values = 1. * rows * rows, readings = double(costs.size());
+    return Work{readings * values * sizeof(T), values * sizeof(T), readings * 2 * values, false};
+  });
+}
+
 constexpr Strengths enettv{.l1 = 0.02, .l2 = 0.1, .tv = 0.01};
 constexpr Model admm_tv{Method::admm, false, enettv};
 constexpr Model admm_tv_squared{Method::admm, false, enettv, 1, LossKind::squared};
@@ -76,6 +95,8 @@ IN_BOTH_PRECISIONS(newton_lasso_squared);
 IN_BOTH_PRECISIONS(newton_l21);
 IN_BOTH_PRECISIONS(newton_net);
 IN_BOTH_PRECISIONS(newton_trace);
+BENCHMARK(svm<float>)->Apply(sizes<100, 1'000>);
+BENCHMARK(svm<double>)->Apply(sizes<100, 1'000>);
 
 }  // namespace
 }  // namespace structsparse::bench

@@ -47,6 +47,17 @@ void multiply_dense(const MatrixView<double>& a, const MatrixView<double>& b, do
 }
 
 template <class T>
+void SymmetricOf<T>::write_whole(T* out) const {
+  constexpr Index width = 16;  // columns that are transposed together
+  for (Index first = 0; first < order_; first += width) {
+    const Index last = std::min(first + width, order_);
+    for (Index j = first; j < last; ++j) std::copy_n(&(*this)(j, j), order_ - j, out + j * order_ + j);
+    for (Index i = first; i < order_; ++i)
+      for (Index j = first; j < std::min(last, i); ++j) out[i * order_ + j] = (*this)(i, j);
+  }
+}
+
+template <class T>
 void SymmetricOf<T>::add_gram(const MatrixView<T>& a, T sign, Index first) {
   if (a.rows == 0 || a.columns == 0) return;
   const Index width = a.columns < 32 ? a.rows : block_width(a.rows);

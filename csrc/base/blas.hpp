@@ -35,6 +35,9 @@ class SymmetricOf {
       for (Index i = j; i < order_; ++i) (*this)(i, j) += other(i, j);
   }
 
+  /// Writes both triangles.
+  void write_whole(T* out) const;
+
   /// The diagonal block from `first` += sign * A A'.
   void add_gram(const MatrixView<T>& a, T sign = 1, Index first = 0);
 
@@ -46,6 +49,9 @@ class SymmetricOf {
 
   /// x <- inverse * x, after factor().
   void solve(std::span<double> x) const { solve_triangles(x, "NT"); }
+
+  /// x <- L^-1 x
+  void solve_lower(std::span<double> x) const { solve_triangles(x, "N"); }
 
   /// x <- L'^-1 x for the leading block of L that has the size of x.
   void solve_upper(std::span<double> x) const { solve_triangles(x, "T"); }

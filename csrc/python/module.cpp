@@ -7,6 +7,7 @@
 #include "python/arrays.hpp"
 #include "python/prox.hpp"
 #include "python/running.hpp"
+#include "python/svm.hpp"
 #include "solvers/prox.hpp"
 #include "solvers/solve.hpp"
 
@@ -65,10 +66,8 @@ std::vector<Solution> solve_all(const py::array& x, const Geometry& geometry, st
     const auto task = [&](const Stop& stop) {
       solve(*design, geometry, problems, settings, single && sizeof(*view.data) < sizeof(double), stop);
     };
-    // Threads cost a small batch more than they save, above all on a busy machine.
     const Index size = view.rows * view.columns, gram = size * std::min(view.rows, view.columns) / 64;
-    const Index work = (size + 200 * design->n_features) * std::ssize(problems) + gram;
-    work < Index{1} << 22 ? run_alone(task) : run_interruptibly(threads, task);
+    run_sized((size + 200 * design->n_features) * std::ssize(problems) + gram, threads, task);
   });
   std::vector<Solution> solutions;
   for (Problem& problem : problems) solutions.push_back(std::move(problem.solution));
@@ -207,4 +206,5 @@ PYBIND11_MODULE(_core, m) {
   bind_problems(m);
   bind_solvers(m);
   bind_prox(m);
+  bind_svm(m);
 }

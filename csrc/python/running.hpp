@@ -63,4 +63,10 @@ void run_interruptibly(int threads, Task&& task) {
   if (interrupted) throw pybind11::error_already_set();
 }
 
+/// `work` is in values of X read. Threads cost a small task more than they save, above all on a busy machine.
+template <class Task>
+void run_sized(Index work, int threads, Task&& task) {
+  work < Index{1} << 22 ? run_alone(task) : run_interruptibly(threads, task);
+}
+
 }  // namespace structsparse::python

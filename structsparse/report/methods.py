@@ -7,7 +7,6 @@ from structsparse.report.blocks import Block, Prose, joined
 from structsparse.report.findings import Findings, in_sentence
 from structsparse.study import Settings
 from structsparse.study.zoo import MODELS
-from structsparse.study.zoo.svm import most_gram_rows
 
 _DE_PIERREFEU, _CAO = MODELS["enettv"].reference, MODELS["mtl_net"].reference
 _COMBAT = (
@@ -111,12 +110,11 @@ def _models(study: Findings, cite: _Citations) -> Iterator[str]:
     if own := [study.labels[name] for name in s.models if name not in _BASELINES]:
         loss = "logistic" if study.result.classes else "squared"
         yield f"{joined(own)} used the {loss} loss."
+    if set(s.models) != {"rf"}:
         yield f"The stopping rule of outer and final fits was a relative duality gap of {s.tol:g}."
     if unconverged := study.summary["n_unconverged"].sum():
         yield f"Of {study.summary['n_fits'].sum():,} fits, {unconverged:,} did not converge."
-    tall = len(study.result.samples) > most_gram_rows(study.result.space.n_features)
-    borrowed = [study.labels[name] for name in s.models if name == "rf" or (name == "svm" and not tall)]
-    others = f", and scikit-learn {cite(_SCIKIT_LEARN)} for {joined(borrowed)}" if borrowed else ""
+    others = f", and scikit-learn {cite(_SCIKIT_LEARN)} for {study.labels['rf']}" if "rf" in s.models else ""
     yield f"We used structsparse {structsparse.__version__} with seed {s.seed}{others}."
 
 

@@ -1,31 +1,26 @@
-"""Linear support vector machines, with their duality gaps: scikit-learn's on a Gram matrix, unless X is tall."""
+"""Linear support vector machines, certified on X: the core's solver on a Gram matrix, unless X is tall."""
 
-import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import SVC, SVR
 
+from structsparse._native import core, serial_blas
 from structsparse.estimators.unpenalised import Floats
 from structsparse.study.zoo.base import LinearModel, Solutions
 from structsparse.study.zoo.facts import Penalties
 from structsparse.study.zoo.interior import iterates
 from structsparse.study.zoo.training import TrainingSet
 
-# libsvm has no limit of its own, and can take hours at a large C when the classes overlap. Its steps
-# are far smaller than the other solvers', so the max_iter setting does not apply to it.
-_MAX_ITER = 1_000_000
+# A round is unlike the other solvers' iterations, so the max_iter setting does not apply.
+_MAX_ROUNDS = 300
 # Errors that cost a regression nothing, in standard deviations of the target.
 _EPSILON = 0.1
 
 
 def most_gram_rows(n_features: int) -> int:
-    """With more rows, the interior-point method is faster than libsvm, and a Gram matrix would dwarf X."""
-    return 500 + 2 * n_features
+    """With more rows, the interior-point method is faster, and a Gram matrix would dwarf X."""
+    return 1000 + 4 * n_features
 
 
 class Svm(LinearModel):
@@ -41,82 +36,74 @@ class Svm(LinearModel):
         return super().memory(n_rows, n_features, n_points, n_tasks) + (more if n_rows > n_features else 0)
 
     def _solve(self, data: TrainingSet, points: Sequence[Penalties], tol: float) -> Solutions:
-        on_gram = len(data.X) <= most_gram_rows(data.X.shape[1])
-        problem = _OnGram(data, self.n_threads) if on_gram else _Tall(data)
-        solutions = [problem.solve(point["C"], tol) for point in points]
-        weights, intercepts, gaps, converged = map(np.array, zip(*solutions, strict=True))
-        coefs = (weights @ data.X).astype(np.float64) if on_gram else weights
-        return Solutions(coefs[:, None], intercepts[:, None], gaps, converged)
+        costs, order = np.unique([float(point["C"]) for point in points], return_inverse=True)
+        problem = _OnGram(data, self.n_threads) if len(data.X) <= most_gram_rows(data.X.shape[1]) else _Tall(data)
+        with serial_blas():
+            coefs, intercepts, gaps = problem.solve(costs, tol)
+        return Solutions(coefs[order, None], intercepts[order, None], gaps[order], gaps[order] <= tol)
 
 
-class _Solution(NamedTuple):
-    weights: NDArray[Any]  # of the features or, from a Gram matrix, of the rows of X that sum to those
-    intercept: float
-    relative_gap: float
-    converged: bool
+# The weights, the intercept and the relative gap of each C.
+_Solved = tuple[Floats, Floats, Floats]
 
 
 class _Problem:
-    """The rows of positive weight, for every C."""
-
-    def __init__(self, data: TrainingSet) -> None:
-        self.rows = rows = np.flatnonzero(data.weight)
+    def __init__(self, data: TrainingSet, rows: slice | NDArray[np.intp]) -> None:
         self.continuous, self.weight = data.continuous, data.weight[rows]
-        self.y: NDArray[Any] = data.target[rows] if data.continuous else 2 * data.y[rows] - 1
+        self.y: Floats = np.asarray(data.target[rows] if data.continuous else 2 * data.y[rows] - 1, np.float64)
+        self.epsilon = _EPSILON if data.continuous else 0.0
 
-    def _relative_gap(self, C: float, scores: Floats, ridge: float, dual: Floats, dual_ridge: float) -> float:
-        """The ridges are |w|^2 / 2 and |X' dual|^2 / 2."""
-        excess = np.abs(self.y - scores) - _EPSILON if self.continuous else 1 - self.y * scores
-        primal = ridge + C * self.weight @ np.maximum(excess, 0)
-        bound = self.y @ dual - self.continuous * _EPSILON * np.abs(dual).sum() - dual_ridge
-        return max(primal - bound, 0) / (primal or 1)
+    def _relative_gap(self, C: Floats | float, w: Floats, scores: Floats, dual: Floats, pull: Floats) -> Floats:
+        """Of one fit, or of one in each row. ``pull`` is X' dual."""
+        excess = np.abs(self.y - scores) - self.epsilon if self.continuous else 1 - self.y * scores
+        primal = np.vecdot(w, w) / 2 + C * (np.maximum(excess, 0) @ self.weight)
+        bound = dual @ self.y - self.epsilon * np.abs(dual).sum(axis=-1) - np.vecdot(pull, pull) / 2
+        return np.maximum(primal - bound, 0) / np.where(primal > 0, primal, 1)
 
 
 class _OnGram(_Problem):
     def __init__(self, data: TrainingSet, n_threads: int) -> None:
-        super().__init__(data)
-        self.X, self.gram = data.X, data.gram(n_threads)[np.ix_(self.rows, self.rows)]
-        self._hard: tuple[Floats, float, bool] | None = None
-        self._hard_from = np.inf
+        super().__init__(data, slice(None))
+        self.data, self.n_threads = data, n_threads
+        self.bounds = self.weight * np.array([[-1], [1]])
+        if not self.continuous:
+            self.bounds[self.bounds * self.y < 0] = 0
 
-    def solve(self, C: float, tol: float) -> _Solution:
-        # A C that bounds no multiplier leaves the margin hard, and so does any larger one.
-        found = self._hard if self._hard and self._hard_from <= C else self._libsvm(C, tol)
-        dual, intercept, converged = found
-        if converged and (np.abs(dual) < 0.999 * C * self.weight).all():
-            self._hard, self._hard_from = found, min(C, self._hard_from)
-        weights, products = np.zeros(len(self.X), self.X.dtype), self.gram @ dual
-        weights[self.rows], ridge = dual, float(dual @ products / 2)
-        return _Solution(weights, intercept, self._relative_gap(C, products + intercept, ridge, dual, ridge), converged)
+    def solve(self, costs: Floats, tol: float) -> _Solved:
+        # Rounding a singular Gram matrix makes it indefinite.
+        single = len(self.y) <= self.data.X.shape[1] and tol >= 5e-6
+        coefs, intercepts, gaps = self._attempt(costs, single, tol / 10)
+        if (again := ~(gaps <= tol)).any():
+            coefs[again], intercepts[again], gaps[again] = self._attempt(costs[again], False, tol / 1000)
+        return coefs, intercepts, gaps
 
-    def _libsvm(self, C: float, tol: float) -> tuple[Floats, float, bool]:
-        """(dual, intercept, converged)"""
-        # libsvm's tolerance bounds errors in the margins, which the gap sums over the rows.
-        options = {"C": C, "tol": tol / 100, "max_iter": _MAX_ITER, "kernel": "precomputed"}
-        svm = SVR(epsilon=_EPSILON, **options) if self.continuous else SVC(**options)
-        with (
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # the study counts them
-            config_context(assume_finite=True, skip_parameter_validation=True),  # checks that outlast a small fit
-        ):
-            svm.fit(self.gram, self.y, sample_weight=self.weight)
-        dual = np.zeros(len(self.y))
-        dual[svm.support_] = svm.dual_coef_[0]
-        return dual, svm.intercept_[0], svm.fit_status_ == 0
+    def _attempt(self, costs: Floats, single: bool, clearance: float) -> _Solved:
+        """Rows on the margin aim to clear it: a large C would multiply the loss of any that fell just short."""
+        X, gram = self.data.X, self.data.gram(single, self.n_threads)
+        epsilon = self.epsilon - clearance
+        duals, intercepts = core.solve_svm(gram, self.y, self.bounds, epsilon, costs, clearance / 2, _MAX_ROUNDS)
+        coefs = core.multiply(X, duals, True, self.n_threads)
+        scores = core.multiply(X, coefs, False, self.n_threads) + intercepts[:, None]
+        return coefs, intercepts, self._relative_gap(costs, coefs, scores, duals, coefs)
 
 
 class _Tall(_Problem):
     def __init__(self, data: TrainingSet) -> None:
-        super().__init__(data)
-        self.design = np.column_stack([data.X[self.rows], np.ones(len(self.rows))])
+        super().__init__(data, rows := np.flatnonzero(data.weight))
+        self.design = np.column_stack([data.X[rows], np.ones(len(rows))])
         # A regression's loss is two hinges, one for each side of the target.
-        self.signs = np.outer([1.0, -1.0], np.ones(len(self.y))) if self.continuous else self.y[None].astype(float)
+        self.signs = np.outer([1.0, -1.0], np.ones(len(rows))) if self.continuous else self.y[None]
 
-    def solve(self, C: float, tol: float) -> _Solution:
-        margins, solutions = self.signs * self.y - self.continuous * _EPSILON, []
-        for model, dual in iterates(self.design, self.signs, margins, C * self.weight):
-            w, pull = model[:-1], (dual @ self.design)[:-1]
-            gap = self._relative_gap(C, self.design @ model, float(w @ w / 2), dual, float(pull @ pull / 2))
-            solutions.append(_Solution(w, model[-1], gap, gap <= tol))
+    def solve(self, costs: Floats, tol: float) -> _Solved:
+        models, gaps = map(np.array, zip(*(self._fit(C, tol) for C in costs), strict=True))
+        return models[:, :-1], models[:, -1], gaps
+
+    def _fit(self, C: float, tol: float) -> tuple[Floats, Floats]:
+        """(w and then the intercept, the relative gap)"""
+        found = []
+        for model, dual in iterates(self.design, self.signs, self.signs * self.y - self.epsilon, C * self.weight):
+            gap = self._relative_gap(C, model[:-1], self.design @ model, dual, (dual @ self.design)[:-1])
+            found.append((model, gap))
             if gap <= tol / 100:  # the last steps gain digits quickly
                 break
-        return min(solutions, key=lambda each: each.relative_gap)
+        return min(found, key=lambda each: float(each[1]))

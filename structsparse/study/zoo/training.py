@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from structsparse.preprocessing.blocks import map_column_blocks
+from structsparse._native import core, serial_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,21 +20,18 @@ class TrainingSet:
     site: NDArray[Any]
     continuous: bool = False
     n_covariates: int = 0
-    _of_X: dict[str, NDArray[np.float64]] = field(default_factory=dict, repr=False)
+    _grams: dict[bool, NDArray[Any]] = field(default_factory=dict, repr=False)
 
     def reweighted(self, weight: NDArray[np.float64]) -> Self:
         """The same rows and Gram matrix under other weights, such as a bootstrap draw's."""
         return replace(self, weight=weight)
 
-    def gram(self, n_threads: int) -> NDArray[np.float64]:
-        """X X', summed in double over blocks of columns."""
-        if "gram" not in self._of_X:
-            X, gram = self.X, np.zeros((len(self.X), len(self.X)))
-            # Blocks much wider than they are tall keep the n x n parts small beside X.
-            for part in map_column_blocks(lambda at: X[:, at] @ X[:, at].T, X.shape, n_threads, 8 * len(X)):
-                gram += part
-            self._of_X["gram"] = gram
-        return self._of_X["gram"]
+    def gram(self, single: bool, n_threads: int) -> NDArray[Any]:
+        """X X', in single precision or double."""
+        if single not in self._grams:
+            with serial_blas():
+                self._grams[single] = core.gram(self.X, single, n_threads)
+        return self._grams[single]
 
     @cached_property
     def mean_square_norm(self) -> float:

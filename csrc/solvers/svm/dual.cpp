@@ -1,0 +1,212 @@
+// Steps on pairs of multipliers (Fan, Chen and Lin, 2005) find the rows that lie on the margin, but crawl among those
+// if they are correlated. Newton's method on those rows therefore follows each run of them.
+
+#include "solvers/svm/dual.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "base/simd.hpp"
+#include "kernels/buffer.hpp"
+#include "kernels/cpu/device.hpp"
+#include "solvers/svm/face.hpp"
+
+namespace structsparse {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// A feasible a and its residuals, targets - K a. Raising a[i] gains residual + rise a unit, and lowering it loses
+/// residual + fall. At the optimum no gain exceeds a loss, and the intercept lies between them.
+template <class T>
+class Multipliers {
+ public:
+  Multipliers(const MatrixView<T>& gram, const SvmDual& dual) : gram_(gram), dual_(dual), n_(gram.rows) {
+    std::ranges::copy(dual.targets, residuals_.data());
+    for (Index i = 0; i < n_; ++i) flat_ = std::max(flat_, 1e-14 * (diagonal_.data()[i] = gram(i, i)));
+  }
+
+  [[nodiscard]] const Vector& values() const noexcept { return a_; }
+  [[nodiscard]] double intercept() const noexcept { return (best_gain_ + least_loss_) / 2; }
+  [[nodiscard]] bool optimal() const noexcept { return !(best_gain_ - least_loss_ > 2 * dual_.tolerance); }
+
+  /// Multipliers grow with C while bounds hold them, and stay once the margin is nearly hard.
+  void set_cost(double cost) {
+    double *residuals = residuals_.data(), slope = 0, curvature = 0;  // of the objective along a
+    for (Index i = 0; i < n_; ++i) {
+      slope += dual_.targets[i] * a_[i] - dual_.epsilon * std::abs(a_[i]);
+      curvature += a_[i] * (dual_.targets[i] - residuals[i]);
+    }
+    const double before = std::exchange(cost_, cost);
+    const bool scale = cost < before || slope > 1.5 * curvature;
+    for (Index i = 0; i < n_; ++i) {
+      if (scale) {
+        const double bound = a_[i] > 0 ? dual_.upper[i] : dual_.lower[i];
+        a_[i] = a_[i] == before * bound ? cost * bound : std::clamp(a_[i] / before * cost, bottom(i), top(i));
+        residuals[i] += (1 - cost / before) * (dual_.targets[i] - residuals[i]);
+      }
+      set(i, a_[i]);
+    }
+    survey();
+  }
+
+  /// The rows whose multipliers are at no bound and not 0.
+  [[nodiscard]] std::vector<Index> free_rows() const {
+    std::vector<Index> rows;
+    for (Index i = 0; i < n_; ++i)
+      if (bottom(i) < a_[i] && a_[i] < top(i) && a_[i] != 0) rows.push_back(i);
+    return rows;
+  }
+
+  /// Raises the multiplier that gains most, and lowers the one with which an unbounded step would go furthest down.
+  void step_on_pair() {
+    vectorised([&](auto) {
+      const Index i = row_of_merit(best_gain_), j = partner_of(i);
+      const T *first = &gram_(i, 0), *second = &gram_(j, 0);
+      double* residuals = residuals_.data();
+      const double bend = std::max(diagonal_.data()[i] + diagonal_.data()[j] - 2.0 * first[j], flat_);
+      const double up = top(i) - a_[i], down = a_[j] - bottom(j);
+      const double step = std::min({(best_gain_ - residuals[j] - fall_.data()[j]) / bend, up, down});
+      set(i, step == up ? top(i) : a_[i] + step);
+      set(j, step == down ? bottom(j) : a_[j] - step);
+      survey([=](Index k) { return step * (static_cast<double>(second[k]) - first[k]); });
+    });
+  }
+
+  void step_on_face(const Stop& stop) {
+    const std::vector<Index> rows = free_rows();
+    const auto factor = rows.size() > 1 ? factor_of(rows) : std::nullopt;
+    if (!factor) return;
+    double* residuals = residuals_.data();
+    Vector x, pull, lower, upper;
+    for (Index i : rows) {
+      x.push_back(a_[i]), pull.push_back(residuals[i] + rise_.data()[i] - intercept());
+      lower.push_back(bottom(i)), upper.push_back(top(i));
+    }
+    descend_face(*factor, std::move(pull), lower, upper, x, stop);
+    vectorised([&](auto) {
+      for (std::size_t at = 0; at < rows.size(); ++at) {
+        const T* line = &gram_(rows[at], 0);
+        const double change = x[at] - a_[rows[at]];
+        for (Index k = 0; k < n_; ++k) residuals[k] -= change * line[k];
+        set(rows[at], x[at]);
+      }
+      survey();
+    });
+  }
+
+ private:
+  using Values = Buffer<Cpu, double>;  // aligned
+
+  // No step crosses 0, where |a| bends.
+  [[nodiscard]] double top(Index i) const { return a_[i] < 0 ? 0 : cost_ * dual_.upper[i]; }
+  [[nodiscard]] double bottom(Index i) const { return a_[i] > 0 ? 0 : cost_ * dual_.lower[i]; }
+
+  void set(Index i, double value) {
+    a_[i] = value;
+    rise_.data()[i] = value >= top(i) ? -infinity : value < 0 ? dual_.epsilon : -dual_.epsilon;
+    fall_.data()[i] = value <= bottom(i) ? infinity : value > 0 ? -dual_.epsilon : dual_.epsilon;
+  }
+
+  /// Adds change(k) to each residual, finds the best gain and the least loss, and leaves the gains as the merits.
+  template <class Change>
+  void survey(Change change) {
+    double best = -infinity, least = infinity, *residuals = residuals_.data(), *merits = merits_.data();
+    const double *rise = rise_.data(), *fall = fall_.data();
+#pragma omp simd reduction(max : best) reduction(min : least)
+    for (Index k = 0; k < n_; ++k) {
+      const double residual = residuals[k] += change(k);
+      const double gain = merits[k] = residual + rise[k], loss = residual + fall[k];
+      best = gain > best ? gain : best;
+      least = loss < least ? loss : least;
+    }
+    best_gain_ = best, least_loss_ = least;
+  }
+
+  void survey() {
+    survey([](Index) { return 0.0; });
+  }
+
+  [[nodiscard]] Index partner_of(Index i) {
+    const T* line = &gram_(i, 0);
+    const double *residuals = residuals_.data(), *fall = fall_.data(), *diagonal = diagonal_.data();
+    const double gain = best_gain_, own = diagonal[i], flat = flat_;
+    double best = 0, *merits = merits_.data();
+#pragma omp simd reduction(max : best)
+    for (Index k = 0; k < n_; ++k) {
+      const double slope = gain - residuals[k] - fall[k], bend = own + diagonal[k] - 2.0 * line[k];
+      const double merit = merits[k] = slope * std::abs(slope) / (bend > flat ? bend : flat);
+      best = merit > best ? merit : best;
+    }
+    return row_of_merit(best);
+  }
+
+  [[nodiscard]] Index row_of_merit(double merit) const {
+    const double* merits = merits_.data();
+    const Index n = n_;
+    Index row = 0;
+#pragma omp simd reduction(max : row)
+    for (Index k = 0; k < n; ++k) row = std::max(row, merits[k] == merit ? k : 0);
+    return row;
+  }
+
+  /// Of K[rows, rows] and a ridge, which only shortens steps. It grows until it outweighs K's rounding.
+  [[nodiscard]] std::optional<Symmetric> factor_of(std::span<const Index> rows) const {
+    const Index size = std::ssize(rows);
+    for (double ridge : {1e-11, 1e-8, 1e-5}) {
+      Symmetric factor(size);
+      for (Index j = 0; j < size; ++j) {
+        const T* line = &gram_(rows[j], 0);
+        for (Index i = j; i < size; ++i) factor(i, j) = line[rows[i]];
+        factor(j, j) += ridge * factor(j, j) + flat_;
+      }
+      if (factor.factor()) return factor;
+    }
+    return std::nullopt;
+  }
+
+  const MatrixView<T> gram_;
+  const SvmDual dual_;
+  const Index n_;
+  Vector a_ = Vector(n_);
+  Values residuals_{n_}, rise_{n_}, fall_{n_}, diagonal_{n_}, merits_{n_};
+  double cost_ = 1, best_gain_ = 0, least_loss_ = 0;
+  double flat_ = 1e-150;  // the least curvature that a step assumes
+};
+
+/// About as many steps on pairs as take the time of one on the face.
+double pairs_per_face(double n_rows, double n_free) {
+  return n_rows + n_free + 0.01 * n_free * n_free * n_free / n_rows;
+}
+
+}  // namespace
+
+template <class T>
+Vector solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const double> costs, std::span<double> duals,
+                 const Stop& stop) {
+  const auto nonzero = [](double bound) { return bound != 0; };
+  require(std::ranges::any_of(dual.lower, nonzero) && std::ranges::any_of(dual.upper, nonzero),
+          "an SVM needs rows of both classes");
+  Multipliers<T> a(gram, dual);
+  Vector intercepts;
+  for (double cost : costs) {
+    a.set_cost(cost);
+    for (Index round = 0; round < dual.max_rounds && !a.optimal(); ++round) {
+      for (Index steps = 0; !a.optimal() && steps < pairs_per_face(gram.rows, a.free_rows().size()); stop.check())
+        for (const Index last = steps + 64; steps < last && !a.optimal(); ++steps) a.step_on_pair();
+      if (!a.optimal()) a.step_on_face(stop);
+    }
+    std::ranges::copy(a.values(), duals.begin() + std::ssize(intercepts) * gram.rows);
+    intercepts.push_back(a.intercept());
+  }
+  return intercepts;
+}
+
+template Vector solve_svm(const MatrixView<float>&, const SvmDual&, std::span<const double>, std::span<double>,
+                          const Stop&);
+template Vector solve_svm(const MatrixView<double>&, const SvmDual&, std::span<const double>, std::span<double>,
+                          const Stop&);
+
+}  // namespace structsparse
