@@ -7,6 +7,7 @@ import pytest
 from nilearn.masking import apply_mask
 
 from structsparse.io import Volume, compute_mask, drop_islands, load_mask, load_masked, read_table, save_map
+from structsparse.io.frames import Frame
 
 AFFINE = np.array([[2.0, 0, 0, -5], [0, 2, 0, -7], [0, 0, 2, 3], [0, 0, 0, 1]])
 INSIDE = np.zeros((6, 6, 6), bool)
@@ -123,11 +124,27 @@ def test_unreadable_images_are_named(tmp_path, save, mask):
     whole = save("whole.nii.gz", VALUES[0]).read_bytes()
     (tmp_path / "cut.nii.gz").write_bytes(whole[: len(whole) * 3 // 4])
     (tmp_path / "text.nii").write_text("not an image")
+    (tmp_path / "cut.nii").write_bytes(gzip.decompress(whole)[:-1])
     save("series.nii", VALUES.transpose(1, 2, 3, 0))
     save("complex.nii", VALUES[0].astype(np.complex64))
-    for name in ["cut.nii.gz", "text.nii", "series.nii", "complex.nii"]:
+    for name in ["cut.nii.gz", "cut.nii", "text.nii", "series.nii", "complex.nii"]:
         with pytest.raises(ValueError, match=f"Cannot read .*{name}"):
             load_masked([tmp_path / name], mask)
+
+
+def test_volumes_are_read_again_from_a_file_gzipped_in_pieces(tmp_path, save, mask):
+    whole = save("series.nii", VALUES.transpose(1, 2, 3, 0)).read_bytes()
+    (path := tmp_path / "series.nii.gz").write_bytes(gzip.compress(whole[:3000]) + gzip.compress(whole[3000:]))
+    order = [7, 0, 3, 3, 9, 0]
+    np.testing.assert_array_equal(load_masked([Frame(path, at) for at in order], mask), VALUES[order][:, INSIDE])
+
+
+@pytest.mark.parametrize("shape", [(9, 4, 13), (1, 7, 2), (3, 600, 2)])
+def test_smoothing_is_nilearns_on_unequal_voxels(shape, save):
+    affine, values = np.diag([1.0, -2, 3.5, 1]), np.random.default_rng(0).standard_normal(shape, np.float32)
+    path, whole = save("rough.nii", values, affine), save("whole.nii", np.ones(shape, np.uint8), affine)
+    expected = apply_mask([path], whole, smoothing_fwhm=7)
+    np.testing.assert_allclose(load_masked([path], load_mask(whole), smooth=7), expected, atol=1e-6)
 
 
 def test_damage_that_only_the_checksum_shows_is_found(tmp_path, save, mask):

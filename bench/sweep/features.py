@@ -149,7 +149,7 @@ FEATURES = [
     Feature("read images", "images", lambda c: partial(io.load_masked, c.images, c.mask),
             ("nibabel, without masking", lambda c: partial(_read_images, c.images))),
     Feature("read and smooth images", "images", lambda c: partial(io.load_masked, c.images, c.mask, smooth=6),
-            ("nilearn", lambda c: partial(apply_mask, c.images, c.mask.to_image(), smoothing_fwhm=6)), _BUT_PAPER),
+            ("nilearn", lambda c: partial(apply_mask, c.images, c.mask.to_image(), smoothing_fwhm=6))),
     Feature("read a CSV, samples in columns", "genes", lambda c: _read_table(c.by_columns, c),
             ("pandas", lambda c: partial(pd.read_csv, c.by_columns, index_col=0))),
     Feature("read a CSV, samples in rows", "genes", lambda c: _read_table(c.by_rows, c),

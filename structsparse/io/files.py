@@ -1,10 +1,11 @@
 """Opening users' files, so that whatever is wrong with one, the error names it."""
 
-import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
+
+from isal import igzip
 
 from structsparse._wording import no_such_file
 
@@ -18,7 +19,7 @@ def plain_suffix(path: Path) -> str:
 
 def open_binary(path: Path) -> BinaryIO:
     """Open a file, through gzip if its name ends in ``.gz``."""
-    return cast(BinaryIO, gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
+    return cast(BinaryIO, igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
+from structsparse._native import serial_blas
 from structsparse.io.frames import Frames, visit_frames
 from structsparse.io.resampling import resample, smooth_volume
 from structsparse.io.volumes import Volume, on_grid, read_volumes
@@ -43,13 +44,15 @@ def load_masked(
                 "Mend the image, or use a mask that leaves them out."
             )
         if smooth or onto:
-            volume = replace(mask, values=np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0))
+            volume = replace(mask, values=values.astype(np.float32, order="F"))
+            volume.values[~np.isfinite(volume.values)] = 0
             volume = smooth_volume(volume, smooth) if smooth else volume
             volume = resample(volume, onto, "linear") if onto else volume
             inside = volume.values.ravel(order="F")[columns]
         X[row] = inside
 
-    visit_frames(images, read_volumes, fill, n_threads, on_image)
+    with serial_blas():
+        visit_frames(images, read_volumes, fill, n_threads, on_image)
     return X
 
 

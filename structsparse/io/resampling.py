@@ -1,20 +1,36 @@
-"""Smoothing and changes of grid, by nilearn, which is slow to import and so is imported only for them."""
+"""Smoothing, and changes of grid by nilearn, which is slow to import and so is imported only for those."""
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 from nibabel.affines import voxel_sizes
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
 
 from structsparse.io.volumes import MAX_VOXELS, Volume
 
+# Up to this length, a product with the filter's matrix is quicker than the filter, zeros and all.
+_SHORT_AXIS = 512
+
 
 def smooth_volume(volume: Volume, fwhm: float) -> Volume:
-    """Convolve with a Gaussian that is ``fwhm`` mm wide at half its height."""
-    from nilearn.image import smooth_img
+    """Convolve finite values with a Gaussian that is ``fwhm`` mm wide at half its height, mirrored at the edges."""
+    values = volume.values.T
+    for sigma in fwhm / math.sqrt(8 * math.log(2)) / voxel_sizes(volume.affine):
+        # Each turn smooths the last axis and makes it the first.
+        *others, length = values.shape
+        lines = values.reshape(-1, length).T
+        lines = _gaussian(length, sigma) @ lines if length <= _SHORT_AXIS else gaussian_filter1d(lines, sigma, axis=0)
+        values = lines.reshape(length, *others)
+    return replace(volume, values=values.T)
 
-    return replace(volume, values=np.asarray(smooth_img(volume.to_image(), fwhm).dataobj))
+
+@lru_cache(3)
+def _gaussian(length: int, sigma: float) -> NDArray[np.float32]:
+    return gaussian_filter1d(np.eye(length, dtype=np.float32), sigma, axis=0)
 
 
 def resample(volume: Volume, grid: Volume, interpolation: Literal["linear", "nearest"]) -> Volume:

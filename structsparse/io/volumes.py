@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from io import IOBase
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 from nibabel import orientations
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
-from nibabel.volumeutils import apply_read_scaling, array_from_file
+from nibabel.volumeutils import apply_read_scaling
 from numpy.typing import NDArray
 
 from structsparse.io.files import check_limit, reading
@@ -41,6 +41,12 @@ class Volume:
         return image
 
 
+class _Opener(ImageOpener):
+    """ISA-L inflates two or three times as fast as zlib."""
+
+    compress_ext_map = ImageOpener.compress_ext_map | dict.fromkeys([".gz", ".mgz"], (igzip.open, ("mode",)))
+
+
 def count_volumes(path: Path) -> int:
     """How many volumes the header announces."""
     with reading(path, _FORM):
@@ -50,18 +56,21 @@ def count_volumes(path: Path) -> int:
 def read_volume(path: Path) -> Volume:
     """Read a file of one volume, with its scale and offset applied."""
     (volume,) = read_volumes(path, [None])
-    return volume
+    return replace(volume, values=volume.values.copy(order="K"))
 
 
 def read_volumes(path: Path, indices: Sequence[int | None]) -> Iterator[Volume]:
-    """Some volumes of a file, one at a time and fastest in rising order. None stands for the only one."""
+    """Some volumes of a file, read-only, one at a time and fastest in rising order. None stands for the only one."""
     with reading(path, _FORM):
         proxy, affine = _open(path)
         shape = (*map(int, proxy.shape), 1, 1)[:3]
-        with ImageOpener(proxy.file_like) as stream:
+        size = math.prod(shape) * proxy.dtype.itemsize
+        with _Opener(proxy.file_like) as stream:
             for index in indices:
-                start = math.prod(shape) * proxy.dtype.itemsize * check_index(index, math.prod(proxy.shape[3:]))
-                stored = array_from_file(shape, proxy.dtype, cast(IOBase, stream), proxy.offset + start, mmap=False)
+                stream.seek(proxy.offset + size * check_index(index, math.prod(proxy.shape[3:])))
+                if len(content := stream.read(size)) < size:
+                    raise EOFError
+                stored = np.ndarray(shape, proxy.dtype, content, order="F")
                 yield Volume(apply_read_scaling(stored, proxy.slope, proxy.inter), affine, path)
             while stream.read(2**20):  # gzip verifies its checksum only at the end
                 pass
