@@ -71,16 +71,21 @@ double QuadraticModel::update(Index feature, std::span<double> next) {
   return length;
 }
 
+inline void QuadraticModel::fetch_beyond(Index feature) const {
+  const Index count = std::ssize(columns_);
+  const Index ahead = count * panel_.length() > cached_values ? std::min<Index>(panel_.length(), 256) : 0;
+  for (Index i = 0; i < ahead; i += Panel::line) __builtin_prefetch(columns_[std::min(feature + 2, count - 1)] + i);
+}
+
 STRUCTSPARSE_INLINE_END
 
 double QuadraticModel::sweep() {
   const Index count = std::ssize(columns_);
-  const Index ahead = count * panel_.length() > cached_values ? std::min<Index>(panel_.length(), 256) : 0;
   double length = 0;
   vectorised([&](auto width) {
     const auto run = [&](auto next) {
       for (Index k = 0; k < count; ++k) {
-        for (Index i = 0; i < ahead; i += Panel::line) __builtin_prefetch(columns_[std::min(k + 2, count - 1)] + i);
+        fetch_beyond(k);
         length += update<width>(k, next);
       }
     };
@@ -93,6 +98,7 @@ void QuadraticModel::measure_diagonal() {
   vectorised([&](auto width) {
     const Index* starts = panel_.starts.data();
     for (Index k = 0; k < std::ssize(columns_); ++k) {
+      fetch_beyond(k);
       const std::span diagonal(&diagonal_[k * n_tasks_], n_tasks_);
       for (Index t = 0; t < n_tasks_; ++t)
         diagonal[t] =

@@ -25,6 +25,9 @@ class QuadraticModel {
  private:
   void measure_diagonal();
 
+  /// The columns lie apart, so the processor cannot guess the next. GCC would drop a call that only prefetches.
+  [[gnu::always_inline]] inline void fetch_beyond(Index feature) const;
+
   /// Updates each feature once, and returns the step's squared norm under the diagonal of the Hessian.
   double sweep();
 
