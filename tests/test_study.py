@@ -51,8 +51,11 @@ def test_held_out_scores_match_scikit_learn_pipelines(tmp_path):
     X, y = volumes.reshape(len(table), -1), table["group"] == "case"
     peers = {"svm": SVC(C=0.002, kernel="linear", tol=1e-8), "enet": LogisticRegression(C=1 / (0.5 * 24), tol=1e-10)}
     for model, peer in peers.items():
-        expected = make_pipeline(StandardScaler(), peer).fit(X[:24], y[:24]).decision_function(X[24:])
-        np.testing.assert_allclose(found[model][24:], expected, atol=2e-3)
+        expected = make_pipeline(StandardScaler(), peer).fit(X[:24], y[:24]).decision_function(X)
+        if model == "svm":  # every multiplier is at its bound, which leaves the intercept open
+            assert np.abs(peer.dual_coef_[0]).tolist() == [0.002] * 24
+            expected -= expected[:24].mean()
+        np.testing.assert_allclose(found[model][24:], expected[24:], atol=2e-3)
 
 
 def test_a_held_out_image_cannot_change_the_predictions_of_its_site(tmp_path):

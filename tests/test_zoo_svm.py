@@ -1,5 +1,7 @@
 """The SVM's two solvers, against cvxpy, libsvm and values worked out on paper."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 from oracle import minimise
 from sklearn.svm import SVC, SVR
 
+from structsparse._native import core
 from structsparse.study.zoo import TrainingSet, make_model
+from structsparse.study.zoo.hinges import Hinges
 
 SVM = make_model("svm")
 KINDS = pytest.mark.parametrize("continuous", [False, True], ids=["classes", "continuous"])
@@ -119,3 +123,41 @@ def test_constant_rows_give_the_heavier_class(either_solver):
     fit = SVM.fit(rows_of(np.zeros((5, 8)), [1, 1, 1, 0, 0]), {"C": 1}, 1e-6)
     assert not fit.coef.any()
     assert fit.intercept == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_balanced_classes_at_a_small_c_part_midway_between_their_means(seed, either_solver):
+    data = simulate(41, 30, False, seed)
+    data.weight[:] /= np.bincount(data.y, data.weight)[data.y]
+    scores = SVM.fit(data, {"C": 1e-3}, 1e-4).scores(data.X)
+    controls, cases = np.bincount(data.y, data.weight * scores)
+    assert cases > 0
+    assert controls == pytest.approx(-cases, rel=1e-6)
+
+
+@pytest.mark.parametrize("offset", [-1e6, -1e4, 30, 1e6])
+def test_a_targets_offset_moves_only_the_intercept(offset, either_solver):
+    data = simulate(60, 200, True)
+    plain, moved = (SVM.fit(replace(data, y=data.y + shift), {"C": 1}, 1e-8) for shift in (0, offset))
+    assert moved.converged
+    np.testing.assert_allclose(moved.coef, plain.coef, atol=1e-5)
+    assert moved.intercept - offset == pytest.approx(plain.intercept, abs=1e-5)
+
+
+def test_the_multipliers_sum_to_0_when_residuals_round():
+    data, ones = simulate(60, 200, True), np.ones(60)
+    gram = data.gram(False, 1)
+    duals = core.solve_svm(gram, data.y - 1e4, np.array([-ones, ones]), 0.1, np.logspace(-3, 1, 5), 1e-9, 100)
+    np.testing.assert_allclose(duals.sum(axis=1), 0, atol=1e-10)
+
+
+def test_a_dual_that_does_not_sum_to_0_certifies_nothing():
+    """For one case and three controls at 0, the optimum is 2, at an intercept of -1. An intercept of 0 costs 4."""
+    loss = Hinges(rows_of(np.zeros((4, 1)), [1, 0, 0, 0]), slice(None))
+    assert loss.relative_gap(1, np.zeros(1), np.zeros(4), loss.y, np.zeros(1)) >= 0.5
+
+
+def test_tall_columns_of_very_unequal_scales_are_certified():
+    data = simulate(300, 10, True)
+    data.X[:] *= np.logspace(-3, 3, 10)
+    assert SVM.validate(data, SVM.paper_grid(), 1e-4, data.X[:1]).converged.all()

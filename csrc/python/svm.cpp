@@ -20,21 +20,20 @@ py::array whole_gram(const py::array& x, int threads) {
   });
 }
 
-/// (duals, intercepts), with a row for each cost. `bounds` is the lower ones and then the upper.
-py::tuple solve_costs(const py::array& gram, const Array<double>& targets, const Array<double>& bounds, double epsilon,
-                      const Array<double>& costs, double tolerance, Index max_rounds) {
+/// A row of multipliers for each cost. `bounds` is the lower ones and then the upper.
+Array<double> solve_costs(const py::array& gram, const Array<double>& targets, const Array<double>& bounds,
+                          double epsilon, const Array<double>& costs, double tolerance, Index max_rounds) {
   const Index n = targets.size();
   require(bounds.size() == 2 * n, "the bounds do not match the targets");
   const SvmDual dual{span_of(targets), span_of(bounds).first(n), span_of(bounds).last(n), epsilon, tolerance,
                      max_rounds};
   Array<double> duals({costs.size(), n});
   const std::span out(duals.mutable_data(), duals.size());
-  Vector intercepts;
   with_matrix(gram, [&](const auto& view) {
     require(view.rows == n && view.columns == n && !view.column_major, "the Gram matrix does not match the targets");
-    run_alone([&](const Stop& stop) { intercepts = solve_svm(view, dual, span_of(costs), out, stop); });
+    run_alone([&](const Stop& stop) { solve_svm(view, dual, span_of(costs), out, stop); });
   });
-  return py::make_tuple(duals, array_of(std::move(intercepts)));
+  return duals;
 }
 
 }  // namespace

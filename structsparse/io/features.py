@@ -69,10 +69,9 @@ def _label_columns(matrix: Matrix) -> list[int]:
 
 def _find_id_column(matrix: Matrix, ids: list[str]) -> int | None:
     """The column that holds the ids, or None if the header does."""
-    headed, down = locate(ids, matrix.header), {}
-    across = (headed >= 0).any()
+    across, down = int((locate(ids, matrix.header) >= 0).sum()), {}
     for column in _label_columns(matrix):
-        if not (column and (column in headed or _holds_measurements(matrix, column))):
+        if not (column and _holds_measurements(matrix, column)):
             down[column] = int((locate(ids, matrix.text(column)) >= 0).sum())
     # Row numbers can pass for ids that are numbers, so a column with a heading comes before one without.
     column = max(down, key=lambda at: (down[at] > 0 and not _is_index(matrix, at), down[at]))

@@ -1,4 +1,4 @@
-// Steps on pairs of multipliers (Fan, Chen and Lin, 2005) find the rows that lie on the margin, but crawl among those
+// Steps on pairs of multipliers (as in libsvm) find the rows that lie on the margin, but crawl among those
 // if they are correlated. Newton's method on those rows therefore follows each run of them.
 
 #include "solvers/svm/dual.hpp"
@@ -29,7 +29,6 @@ class Multipliers {
   }
 
   [[nodiscard]] const Vector& values() const noexcept { return a_; }
-  [[nodiscard]] double intercept() const noexcept { return (best_gain_ + least_loss_) / 2; }
   [[nodiscard]] bool optimal() const noexcept { return !(best_gain_ - least_loss_ > 2 * dual_.tolerance); }
 
   /// Multipliers grow with C while bounds hold them, and stay once the margin is nearly hard.
@@ -40,7 +39,7 @@ class Multipliers {
       curvature += a_[i] * (dual_.targets[i] - residuals[i]);
     }
     const double before = std::exchange(cost_, cost);
-    const bool scale = cost < before || slope > 1.5 * curvature;
+    const bool scale = cost < before || slope > 1.5 * curvature;  // the best multiple of a is well above 1
     for (Index i = 0; i < n_; ++i) {
       if (scale) {
         const double bound = a_[i] > 0 ? dual_.upper[i] : dual_.lower[i];
@@ -80,9 +79,10 @@ class Multipliers {
     const auto factor = rows.size() > 1 ? factor_of(rows) : std::nullopt;
     if (!factor) return;
     double* residuals = residuals_.data();
+    const double intercept = (best_gain_ + least_loss_) / 2;
     Vector x, pull, lower, upper;
     for (Index i : rows) {
-      x.push_back(a_[i]), pull.push_back(residuals[i] + rise_.data()[i] - intercept());
+      x.push_back(a_[i]), pull.push_back(residuals[i] + rise_.data()[i] - intercept);
       lower.push_back(bottom(i)), upper.push_back(top(i));
     }
     descend_face(*factor, std::move(pull), lower, upper, x, stop);
@@ -136,7 +136,8 @@ class Multipliers {
     double best = 0, *merits = merits_.data();
 #pragma omp simd reduction(max : best)
     for (Index k = 0; k < n_; ++k) {
-      const double slope = gain - residuals[k] - fall[k], bend = own + diagonal[k] - 2.0 * line[k];
+      // Summed as the gain was, so that no rounding makes row i its own partner.
+      const double slope = gain - (residuals[k] + fall[k]), bend = own + diagonal[k] - 2.0 * line[k];
       const double merit = merits[k] = slope * std::abs(slope) / (bend > flat ? bend : flat);
       best = merit > best ? merit : best;
     }
@@ -184,13 +185,13 @@ double pairs_per_face(double n_rows, double n_free) {
 }  // namespace
 
 template <class T>
-Vector solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const double> costs, std::span<double> duals,
-                 const Stop& stop) {
+void solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const double> costs, std::span<double> duals,
+               const Stop& stop) {
   const auto nonzero = [](double bound) { return bound != 0; };
   require(std::ranges::any_of(dual.lower, nonzero) && std::ranges::any_of(dual.upper, nonzero),
           "an SVM needs rows of both classes");
   Multipliers<T> a(gram, dual);
-  Vector intercepts;
+  auto out = duals.begin();
   for (double cost : costs) {
     a.set_cost(cost);
     for (Index round = 0; round < dual.max_rounds && !a.optimal(); ++round) {
@@ -198,15 +199,13 @@ Vector solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const
         for (const Index last = steps + 64; steps < last && !a.optimal(); ++steps) a.step_on_pair();
       if (!a.optimal()) a.step_on_face(stop);
     }
-    std::ranges::copy(a.values(), duals.begin() + std::ssize(intercepts) * gram.rows);
-    intercepts.push_back(a.intercept());
+    out = std::ranges::copy(a.values(), out).out;
   }
-  return intercepts;
 }
 
-template Vector solve_svm(const MatrixView<float>&, const SvmDual&, std::span<const double>, std::span<double>,
-                          const Stop&);
-template Vector solve_svm(const MatrixView<double>&, const SvmDual&, std::span<const double>, std::span<double>,
-                          const Stop&);
+template void solve_svm(const MatrixView<float>&, const SvmDual&, std::span<const double>, std::span<double>,
+                        const Stop&);
+template void solve_svm(const MatrixView<double>&, const SvmDual&, std::span<const double>, std::span<double>,
+                        const Stop&);
 
 }  // namespace structsparse

@@ -14,10 +14,10 @@ struct SvmDual {
   Index max_rounds;  // for each C
 };
 
-/// Writes a for each C as a row of `duals`, and returns the intercepts. Each C starts the next, so they should rise.
+/// Writes a for each C as a row of `duals`. Each C starts the next, so they should rise.
 /// `gram` is all of K = X X'.
 template <class T>
-Vector solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const double> costs, std::span<double> duals,
-                 const Stop& stop);
+void solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const double> costs, std::span<double> duals,
+               const Stop& stop);
 
 }  // namespace structsparse
