@@ -21,6 +21,8 @@ KINDS = pytest.mark.parametrize("continuous", [False, True], ids=["classes", "co
 @pytest.fixture(params=[4096, 0], ids=["gram", "interior"])
 def either_solver(request, monkeypatch):
     monkeypatch.setattr("structsparse.study.zoo.svm.most_gram_rows", lambda _: request.param)
+    if request.param:  # or it would make up for the other's faults
+        monkeypatch.setattr("structsparse.study.zoo.interior._MAX_STEPS", 1)
 
 
 def rows_of(X, y, weight=None, continuous=False):
@@ -101,6 +103,12 @@ def test_it_is_libsvms_and_is_certified_along_the_papers_grid(shape, continuous,
     peer.fit(data.X[kept], data.target[kept], sample_weight=data.weight[kept])
     np.testing.assert_allclose(fit.coef / data.unit, peer.coef_[0], atol=1e-4)
     assert fit.intercept / data.unit == pytest.approx(peer.intercept_[0], abs=1e-4)
+
+
+@KINDS
+def test_block_pivoting_solves_correlated_wide_rows_in_one_round(continuous, monkeypatch):
+    monkeypatch.setattr("structsparse.study.zoo.svm._MAX_ROUNDS", 1)
+    assert_gap_is_true(simulate(80, 300, continuous), 3, 1e-8)
 
 
 def test_a_site_of_one_class_is_not_fitted_by_the_gram_matrixs_rounding():

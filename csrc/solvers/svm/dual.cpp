@@ -1,17 +1,18 @@
-// Steps on pairs of multipliers (as in libsvm) find the rows that lie on the margin, but crawl among those
-// if they are correlated. Newton's method on those rows therefore follows each run of them.
+// Steps on pairs of multipliers, as in libsvm, find the rows that lie on the margin, but crawl among those if they are
+// correlated. Newton's method on those rows therefore follows each run of them: first as block pivoting, which is quick
+// but may fail, and then as descent on their face, which is sure.
 
 #include "solvers/svm/dual.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 
 #include "base/simd.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/cpu/device.hpp"
 #include "solvers/svm/face.hpp"
+#include "solvers/svm/pivoting.hpp"
 
 namespace structsparse {
 namespace {
@@ -25,7 +26,7 @@ class Multipliers {
  public:
   Multipliers(const MatrixView<T>& gram, const SvmDual& dual) : gram_(gram), dual_(dual), n_(gram.rows) {
     std::ranges::copy(dual.targets, residuals_.data());
-    for (Index i = 0; i < n_; ++i) flat_ = std::max(flat_, 1e-14 * (diagonal_.data()[i] = gram(i, i)));
+    for (Index i = 0; i < n_; ++i) diagonal_.data()[i] = gram(i, i);
   }
 
   [[nodiscard]] const Vector& values() const noexcept { return a_; }
@@ -63,9 +64,9 @@ class Multipliers {
   void step_on_pair() {
     vectorised([&](auto) {
       const Index i = row_of_merit(best_gain_), j = partner_of(i);
-      const T *first = &gram_(i, 0), *second = &gram_(j, 0);
+      const T *first = gram_.row(i), *second = gram_.row(j);
       double* residuals = residuals_.data();
-      const double bend = std::max(diagonal_.data()[i] + diagonal_.data()[j] - 2.0 * first[j], flat_);
+      const double bend = std::max(diagonal_.data()[i] + diagonal_.data()[j] - 2.0 * first[j], gram_.flat());
       const double up = top(i) - a_[i], down = a_[j] - bottom(j);
       const double step = std::min({(best_gain_ - residuals[j] - fall_.data()[j]) / bend, up, down});
       set(i, step == up ? top(i) : a_[i] + step);
@@ -74,27 +75,27 @@ class Multipliers {
     });
   }
 
+  /// Goes to the optimum if block pivoting finds it.
+  void try_pivoting(const Stop& stop) {
+    const auto found = Pivoting(gram_, dual_, cost_, a_, residuals_.download()).solve(free_rows(), stop);
+    if (!found) return;
+    for (Index i = 0; i < n_; ++i) move(i, (*found)[i]);
+    survey();
+  }
+
   void step_on_face(const Stop& stop) {
     const std::vector<Index> rows = free_rows();
-    const auto factor = rows.size() > 1 ? factor_of(rows) : std::nullopt;
+    const auto factor = gram_.factor(rows);
     if (!factor) return;
-    double* residuals = residuals_.data();
     const double intercept = (best_gain_ + least_loss_) / 2;
     Vector x, pull, lower, upper;
     for (Index i : rows) {
-      x.push_back(a_[i]), pull.push_back(residuals[i] + rise_.data()[i] - intercept);
+      x.push_back(a_[i]), pull.push_back(residuals_.data()[i] + rise_.data()[i] - intercept);
       lower.push_back(bottom(i)), upper.push_back(top(i));
     }
     descend_face(*factor, std::move(pull), lower, upper, x, stop);
-    vectorised([&](auto) {
-      for (std::size_t at = 0; at < rows.size(); ++at) {
-        const T* line = &gram_(rows[at], 0);
-        const double change = x[at] - a_[rows[at]];
-        for (Index k = 0; k < n_; ++k) residuals[k] -= change * line[k];
-        set(rows[at], x[at]);
-      }
-      survey();
-    });
+    for (std::size_t k = 0; k < rows.size(); ++k) move(rows[k], x[k]);
+    survey();
   }
 
  private:
@@ -108,6 +109,11 @@ class Multipliers {
     a_[i] = value;
     rise_.data()[i] = value >= top(i) ? -infinity : value < 0 ? dual_.epsilon : -dual_.epsilon;
     fall_.data()[i] = value <= bottom(i) ? infinity : value > 0 ? -dual_.epsilon : dual_.epsilon;
+  }
+
+  void move(Index i, double value) {
+    gram_.move(i, value, a_, residuals_.data());
+    set(i, value);
   }
 
   /// Adds change(k) to each residual, finds the best gain and the least loss, and leaves the gains as the merits.
@@ -130,9 +136,9 @@ class Multipliers {
   }
 
   [[nodiscard]] Index partner_of(Index i) {
-    const T* line = &gram_(i, 0);
+    const T* line = gram_.row(i);
     const double *residuals = residuals_.data(), *fall = fall_.data(), *diagonal = diagonal_.data();
-    const double gain = best_gain_, own = diagonal[i], flat = flat_;
+    const double gain = best_gain_, own = diagonal[i], flat = gram_.flat();
     double best = 0, *merits = merits_.data();
 #pragma omp simd reduction(max : best)
     for (Index k = 0; k < n_; ++k) {
@@ -153,28 +159,12 @@ class Multipliers {
     return row;
   }
 
-  /// Of K[rows, rows] and a ridge, which only shortens steps. It grows until it outweighs K's rounding.
-  [[nodiscard]] std::optional<Symmetric> factor_of(std::span<const Index> rows) const {
-    const Index size = std::ssize(rows);
-    for (double ridge : {1e-11, 1e-8, 1e-5}) {
-      Symmetric factor(size);
-      for (Index j = 0; j < size; ++j) {
-        const T* line = &gram_(rows[j], 0);
-        for (Index i = j; i < size; ++i) factor(i, j) = line[rows[i]];
-        factor(j, j) += ridge * factor(j, j) + flat_;
-      }
-      if (factor.factor()) return factor;
-    }
-    return std::nullopt;
-  }
-
-  const MatrixView<T> gram_;
+  const WholeGram<T> gram_;
   const SvmDual dual_;
   const Index n_;
   Vector a_ = Vector(n_);
   Values residuals_{n_}, rise_{n_}, fall_{n_}, diagonal_{n_}, merits_{n_};
   double cost_ = 1, best_gain_ = 0, least_loss_ = 0;
-  double flat_ = 1e-150;  // the least curvature that a step assumes
 };
 
 /// About as many steps on pairs as take the time of one on the face.
@@ -192,13 +182,16 @@ void solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const d
           "an SVM needs rows of both classes");
   Multipliers<T> a(gram, dual);
   auto out = duals.begin();
+  Index rounds = std::is_same_v<T, float> ? std::min<Index>(dual.max_rounds, 15) : dual.max_rounds;
   for (double cost : costs) {
     a.set_cost(cost);
-    for (Index round = 0; round < dual.max_rounds && !a.optimal(); ++round) {
-      for (Index steps = 0; !a.optimal() && steps < pairs_per_face(gram.rows, a.free_rows().size()); stop.check())
+    for (Index round = 0; round < rounds && !a.optimal(); ++round) {
+      const auto run = [&] { return pairs_per_face(gram.rows, round == 0 ? 0 : a.free_rows().size()); };
+      for (Index steps = 0; !a.optimal() && steps < run(); stop.check())
         for (const Index last = steps + 64; steps < last && !a.optimal(); ++steps) a.step_on_pair();
-      if (!a.optimal()) a.step_on_face(stop);
+      if (!a.optimal()) round == 0 ? a.try_pivoting(stop) : a.step_on_face(stop);
     }
+    if (std::is_same_v<T, float> && !a.optimal()) rounds = 0;
     out = std::ranges::copy(a.values(), out).out;
   }
 }

@@ -15,7 +15,8 @@ struct SvmDual {
 };
 
 /// Writes a for each C as a row of `duals`. Each C starts the next, so they should rise.
-/// `gram` is all of K = X X'.
+/// `gram` is all of K = X X'. In single precision a slow solve means that K's small eigenvalues are lost, so that C and
+/// all later ones are soon given up.
 template <class T>
 void solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const double> costs, std::span<double> duals,
                const Stop& stop);

@@ -11,9 +11,10 @@ namespace {
 
 /// Newton's step under constraints c' d = 0. With H = L L', it is L'^-1 of the part of L^-1 pull that is normal to
 /// each L^-1 c, so a new constraint needs no new factor.
+template <class T>
 class ConstrainedStep {
  public:
-  ConstrainedStep(const Symmetric& factor, Vector pull) : factor_(factor), rest_(std::move(pull)) {
+  ConstrainedStep(const SymmetricOf<T>& factor, Vector pull) : factor_(factor), rest_(std::move(pull)) {
     factor_.solve_lower(rest_);
   }
 
@@ -44,15 +45,16 @@ class ConstrainedStep {
   }
 
  private:
-  const Symmetric& factor_;
+  const SymmetricOf<T>& factor_;
   Vector rest_;
   std::vector<Vector> axes_;  // orthonormal
 };
 
 }  // namespace
 
-void descend_face(const Symmetric& factor, Vector pull, std::span<const double> lower, std::span<const double> upper,
-                  std::span<double> x, const Stop& stop) {
+template <class T>
+void descend_face(const SymmetricOf<T>& factor, Vector pull, std::span<const double> lower,
+                  std::span<const double> upper, std::span<double> x, const Stop& stop) {
   ConstrainedStep newton(factor, std::move(pull));
   newton.constrain(Vector(x.size(), 1.0));
   std::vector<Index> moving(x.size());
@@ -80,5 +82,10 @@ void descend_face(const Symmetric& factor, Vector pull, std::span<const double> 
     newton.constrain(std::move(axis));
   }
 }
+
+template void descend_face(const SymmetricOf<float>&, Vector, std::span<const double>, std::span<const double>,
+                           std::span<double>, const Stop&);
+template void descend_face(const Symmetric&, Vector, std::span<const double>, std::span<const double>,
+                           std::span<double>, const Stop&);
 
 }  // namespace structsparse
