@@ -15,9 +15,24 @@
 #include "solvers/svm/pivoting.hpp"
 
 namespace structsparse {
+
+STRUCTSPARSE_INLINE_BEGIN
+
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
+
+using Lanes = std::array<double, Cpu::lanes>;
+
+/// Calls body(lane, k) for each k below n. Clang vectorises a maximum only if each lane keeps its own.
+template <class Body>
+void in_lanes(Index n, Body body) {
+  Index first = 0;
+  for (; first + Cpu::lanes <= n; first += Cpu::lanes)
+#pragma omp simd
+    for (Index lane = 0; lane < Cpu::lanes; ++lane) body(lane, first + lane);
+  for (Index lane = 0; first + lane < n; ++lane) body(lane, first + lane);
+}
 
 /// A feasible a and its residuals, targets - K a. Raising a[i] gains residual + rise a unit, and lowering it loses
 /// residual + fall. At the optimum no gain exceeds a loss, and the intercept lies between them.
@@ -119,16 +134,16 @@ class Multipliers {
   /// Adds change(k) to each residual, finds the best gain and the least loss, and leaves the gains as the merits.
   template <class Change>
   void survey(Change change) {
-    double best = -infinity, least = infinity, *residuals = residuals_.data(), *merits = merits_.data();
+    double *residuals = residuals_.data(), *merits = merits_.data();
     const double *rise = rise_.data(), *fall = fall_.data();
-#pragma omp simd reduction(max : best) reduction(min : least)
-    for (Index k = 0; k < n_; ++k) {
+    Lanes best, least;
+    best.fill(-infinity), least.fill(infinity);
+    in_lanes(n_, [&](Index lane, Index k) {
       const double residual = residuals[k] += change(k);
-      const double gain = merits[k] = residual + rise[k], loss = residual + fall[k];
-      best = gain > best ? gain : best;
-      least = loss < least ? loss : least;
-    }
-    best_gain_ = best, least_loss_ = least;
+      best[lane] = larger(merits[k] = residual + rise[k], best[lane]);
+      least[lane] = smaller(residual + fall[k], least[lane]);
+    });
+    best_gain_ = std::ranges::max(best), least_loss_ = std::ranges::min(least);
   }
 
   void survey() {
@@ -139,15 +154,14 @@ class Multipliers {
     const T* line = gram_.row(i);
     const double *residuals = residuals_.data(), *fall = fall_.data(), *diagonal = diagonal_.data();
     const double gain = best_gain_, own = diagonal[i], flat = gram_.flat();
-    double best = 0, *merits = merits_.data();
-#pragma omp simd reduction(max : best)
-    for (Index k = 0; k < n_; ++k) {
+    double* merits = merits_.data();
+    Lanes best{};
+    in_lanes(n_, [&](Index lane, Index k) {
       // Summed as the gain was, so that no rounding makes row i its own partner.
       const double slope = gain - (residuals[k] + fall[k]), bend = own + diagonal[k] - 2.0 * line[k];
-      const double merit = merits[k] = slope * std::abs(slope) / (bend > flat ? bend : flat);
-      best = merit > best ? merit : best;
-    }
-    return row_of_merit(best);
+      best[lane] = larger(merits[k] = slope * std::abs(slope) / larger(bend, flat), best[lane]);
+    });
+    return row_of_merit(std::ranges::max(best));
   }
 
   [[nodiscard]] Index row_of_merit(double merit) const {
@@ -173,6 +187,8 @@ double pairs_per_face(double n_rows, double n_free) {
 }
 
 }  // namespace
+
+STRUCTSPARSE_INLINE_END
 
 template <class T>
 void solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const double> costs, std::span<double> duals,
