@@ -90,7 +90,7 @@ def _baseline(name: str, c: Cohort) -> Call:
 def _svc_grid(c: Cohort) -> Call:
     def tune() -> object:
         gram = (Z @ Z.T).astype(np.float64)
-        return [SVC(kernel="precomputed", tol=1e-5, **point).fit(gram, c.y) for point in points]
+        return [SVC(kernel="precomputed", **point).fit(gram, c.y) for point in points]
 
     Z, points = c.Z, make_model("svm").grid(TrainingSet(c.Z, c.y, np.ones(len(c.y)), c.site), "default")
     return tune
