@@ -22,7 +22,7 @@ import sys
 import warnings
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from bench.context import Context
 from bench.measure import timed
@@ -32,18 +32,21 @@ from bench.sweep.inputs import KINDS, SIZES, make_cohort
 
 Times = dict[str, dict[str, list[float]]]  # by feature and size: our seconds, and then the peer's
 
+# A shared machine's speed changes by the minute, so the times that make a ratio are taken one after the other.
+_TIMED_TOGETHER = (["tiny"], ["real"], ["paper"], ["10 n", "usual", "10 p"])
+
 
 def run(context: Context) -> Report:
     times: Times = {feature.name: {} for feature in FEATURES}
-    for size, kind in product(SIZES, KINDS):
-        chosen = [each for each in FEATURES if each.kind == kind and _is_wanted(context, each, size)]
-        if not chosen:
-            continue
+    for sizes, kind in product(_TIMED_TOGETHER, KINDS):
+        cells = [(each, size) for each in FEATURES for size in sizes if _is_wanted(context, each, kind, size)]
         with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-            cohort = make_cohort(context, kind, size, Path(folder))
-            for each in chosen:
+            cohorts = {
+                size: make_cohort(context, kind, size, Path(mkdtemp(dir=folder))) for size in {s for _, s in cells}
+            }
+            for each, size in cells:
                 jobs = [each.job, each.peer[1]] if each.peer else [each.job]
-                times[each.name][size] = own = [_fastest(job(cohort)) for job in jobs]
+                times[each.name][size] = own = [_fastest(job(cohorts[size])) for job in jobs]
                 print(f"{each.name}, {size}: {_cell(own)}", file=sys.stderr)
     rows = [
         {"work": each.name + (f" ({each.peer[0]})" if each.peer else "")}
@@ -54,9 +57,10 @@ def run(context: Context) -> Report:
     return Report(rows, [*_growth(times, "10 p", 15), *_growth(times, "10 n", 30)])
 
 
-def _is_wanted(context: Context, feature: Feature, size: str) -> bool:
+def _is_wanted(context: Context, feature: Feature, kind: str, size: str) -> bool:
     sizes = ("tiny",) if context.quick and not context.only else SIZES
-    return size in sizes and size in feature.sizes and bool(re.search(context.only, f"{feature.name}, {size}"))
+    offered = feature.kind == kind and size in sizes and size in feature.sizes
+    return offered and bool(re.search(context.only, f"{feature.name}, {size}"))
 
 
 def _fastest(call: Call) -> float:
