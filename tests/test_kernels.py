@@ -124,9 +124,9 @@ def test_the_fast_path_takes_the_generic_steps(dtype, boundary, terms):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_steps_on_the_8_bit_sketch_follow_the_exact_ones(instruction_set, order):
-    """256 x 16,403 in float32 is just large enough for a sketch, which float64 never uses."""
+    """80 x 40,003 in float32 is large enough for a sketch, which float64 never uses."""
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((256, 16_403), np.float32) * rng.uniform(0.5, 2, 16_403).astype("f4") + 3
+    X = rng.standard_normal((80, 40_003), np.float32) * rng.uniform(0.5, 2, 40_003).astype("f4") + 3
     X[:, -1] = 7
     y = X[:, :20].sum(axis=1) > 60
     model = ss.StructuredClassifier(l1=0.01, l2=0.5, max_iter=18, tol=1e-5)

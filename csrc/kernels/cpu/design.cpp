@@ -133,7 +133,8 @@ class CpuDesign final : public HostDesign {
     // It pays if X is far beyond the cache, is harmless if X is wide (so that rounding barely moves its smallest
     // singular values), and saves more than its anchor's vectors cost if there are enough rows.
     if constexpr (std::is_same_v<Stored, float>)
-      if (x_.rows >= 256 && x_.columns >= 64 * x_.rows) return std::make_unique<ByteSketch>(x_, stop);
+      if (x_.rows * x_.columns >= 3 << 20 && x_.columns >= 64 * x_.rows && x_.rows >= 64)
+        return std::make_unique<ByteSketch>(x_, stop);
     return nullptr;
   }
 
