@@ -2,10 +2,12 @@
 
 Painful heat against warmth in the fMRI contrast maps of Woo et al. (2014, Nature Communications 5:5380), averaged to 4
 mm: 118 images of 59 people, 27,950 voxels. The default study of four models is timed from reading the images to its
-tables, without the report. These scores were seen while the default grid was chosen, so they are not an independent
-test of it. The `enettv` AUC moves by about 0.02 with the seed of the folds, which here is the study's default.
+tables, without the report. Each time is the median of five, with one and two threads in turn. These scores were seen
+while the default grid was chosen, so they are not an independent test of it. The `enettv` AUC moves by about 0.02 with
+the seed of the folds, which here is the study's default.
 """
 
+from statistics import median
 from typing import Any
 
 from bench.context import Context
@@ -25,8 +27,8 @@ def woo_settings(context: Context) -> dict[str, Any]:
 
 def run(context: Context) -> Report:
     settings = woo_settings(context) | {"models": ["svm", "enet", "graphnet", "enettv"]}
-    result, two = timed(run_study, **settings, threads=2)
-    _, one = timed(run_study, **settings, threads=1)
+    runs = [timed(run_study, **settings, threads=threads) for threads in (2, 1) * (1 if context.quick else 5)]
+    result, (two, one) = runs[0][0], (median(seconds for _, seconds in runs[first::2]) for first in (0, 1))
     rows = [
         {"model": f"`{row['model']}`"}
         | {label: f"{row[name]:.3f}" for name, label in MEASURES.items()}
