@@ -14,7 +14,7 @@ from structsparse.estimators.penalties import Layout, Strengths
 from structsparse.estimators.unpenalised import Floats, orthonormal_basis, separates
 
 # Below this tolerance, iterations on float32 data run in double from the start.
-_SINGLE_PRECISION_TOL = 5e-6
+SINGLE_PRECISION_TOL = 5e-6
 # The solvers square the weights and the gradient, whose sizes are y / X and y X, in double.
 _MAX_SCALE = 1e70
 
@@ -132,7 +132,7 @@ class TrainingSet:
         settings = core.Settings(
             options.method, options.tol, options.max_iter, self.fit_intercept, options.keep_flow, options.shortcuts
         )
-        single = options.tol >= _SINGLE_PRECISION_TOL
+        single = options.tol >= SINGLE_PRECISION_TOL
         with serial_blas():
             solutions = iter(core.solve(self.X, self.layout.geometry, problems, settings, single, options.threads))
         return coefs, [

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from structsparse._native import core, serial_blas
+from structsparse.estimators.training import SINGLE_PRECISION_TOL
 from structsparse.estimators.unpenalised import Floats
 from structsparse.study.zoo.base import LinearModel, Solutions
 from structsparse.study.zoo.facts import Penalties
@@ -15,8 +16,6 @@ from structsparse.study.zoo.training import TrainingSet
 
 # A round is unlike the other solvers' iterations, so the max_iter setting does not apply.
 _MAX_ROUNDS = 100
-# Below this, the rounding of a single-precision Gram matrix would fail the certificate.
-_LEAST_SINGLE_TOL = 5e-6
 
 
 def most_gram_rows(n_features: int) -> int:
@@ -44,7 +43,7 @@ class Svm(LinearModel):
             for attempt in later:
                 if (left := np.flatnonzero(~(gaps <= tol))).size:
                     again = attempt(costs[left])
-                    better = ~(again[2] >= gaps[left])
+                    better = (again.relative_gaps < gaps[left]) | np.isnan(gaps[left])
                     coefs[left[better]], intercepts[left[better]], gaps[left[better]] = (part[better] for part in again)
         return Solutions(coefs[order, None], intercepts[order, None], gaps[order], gaps[order] <= tol)
 
@@ -56,7 +55,7 @@ class Svm(LinearModel):
             return [tall]
         if n_rows > n_features:  # the Gram matrix is singular, and single precision would make it indefinite
             return [partial(on_gram, False, tol / 10), tall]
-        return [partial(on_gram, tol >= _LEAST_SINGLE_TOL, tol / 10), partial(on_gram, False, tol / 1000)]
+        return [partial(on_gram, tol >= SINGLE_PRECISION_TOL, tol / 10), partial(on_gram, False, tol / 1000)]
 
 
 def _solve_on_gram(data: TrainingSet, n_threads: int, single: bool, clearance: float, costs: Floats) -> Certified:
