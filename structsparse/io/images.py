@@ -9,7 +9,6 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
-from structsparse._native import serial_blas
 from structsparse.io.frames import Frames, visit_frames
 from structsparse.io.resampling import resample, smooth_volume
 from structsparse.io.volumes import Volume, on_grid, read_volumes
@@ -51,8 +50,7 @@ def load_masked(
             inside = volume.values.ravel(order="F")[columns]
         X[row] = inside
 
-    with serial_blas():
-        visit_frames(images, read_volumes, fill, n_threads, on_image)
+    visit_frames(images, read_volumes, fill, n_threads, on_image)
     return X
 
 

@@ -10,6 +10,7 @@ from nibabel.affines import voxel_sizes
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from structsparse._native import serial_blas
 from structsparse.io.volumes import MAX_VOXELS, Volume
 
 # Up to this length, a product with the filter's matrix is quicker than the filter, zeros and all.
@@ -22,10 +23,15 @@ def smooth_volume(volume: Volume, fwhm: float) -> Volume:
     for sigma in fwhm / math.sqrt(8 * math.log(2)) / voxel_sizes(volume.affine):
         # Each turn smooths the last axis and makes it the first.
         *others, length = values.shape
-        lines = values.reshape(-1, length).T
-        lines = _gaussian(length, sigma) @ lines if length <= _SHORT_AXIS else gaussian_filter1d(lines, sigma, axis=0)
-        values = lines.reshape(length, *others)
+        values = _smooth_columns(values.reshape(-1, length).T, sigma).reshape(length, *others)
     return replace(volume, values=values.T)
+
+
+def _smooth_columns(lines: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
+    if len(lines) > _SHORT_AXIS:
+        return gaussian_filter1d(lines, sigma, axis=0)
+    with serial_blas():  # images are already read on several threads
+        return _gaussian(len(lines), sigma) @ lines
 
 
 @lru_cache(3)

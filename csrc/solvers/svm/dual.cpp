@@ -186,6 +186,19 @@ double pairs_per_face(double n_rows, double n_free) {
   return n_rows + n_free + 0.01 * n_free * n_free * n_free / n_rows;
 }
 
+/// A run of steps on pairs, and then Newton's method. The first run is short, since pivoting needs only a rough start.
+template <class T>
+void take_round(Multipliers<T>& a, bool first, const Stop& stop) {
+  for (Index steps = 0; !a.optimal(); ++steps) {
+    if (steps % 64 == 0) {
+      stop.check();
+      if (steps >= pairs_per_face(a.values().size(), first ? 0 : a.free_rows().size()))
+        return first ? a.try_pivoting(stop) : a.step_on_face(stop);
+    }
+    a.step_on_pair();
+  }
+}
+
 }  // namespace
 
 STRUCTSPARSE_INLINE_END
@@ -201,12 +214,7 @@ void solve_svm(const MatrixView<T>& gram, const SvmDual& dual, std::span<const d
   Index rounds = std::is_same_v<T, float> ? std::min<Index>(dual.max_rounds, 15) : dual.max_rounds;
   for (double cost : costs) {
     a.set_cost(cost);
-    for (Index round = 0; round < rounds && !a.optimal(); ++round) {
-      const auto run = [&] { return pairs_per_face(gram.rows, round == 0 ? 0 : a.free_rows().size()); };
-      for (Index steps = 0; !a.optimal() && steps < run(); stop.check())
-        for (const Index last = steps + 64; steps < last && !a.optimal(); ++steps) a.step_on_pair();
-      if (!a.optimal()) round == 0 ? a.try_pivoting(stop) : a.step_on_face(stop);
-    }
+    for (Index round = 0; round < rounds && !a.optimal(); ++round) take_round(a, round == 0, stop);
     if (std::is_same_v<T, float> && !a.optimal()) rounds = 0;
     out = std::ranges::copy(a.values(), out).out;
   }
